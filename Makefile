@@ -1,0 +1,65 @@
+# Every target sets up what it needs in .venv. Choose the interpreter with: make PYTHON=python3.12
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test dev lint check-export docs experiments
+
+demo: .venv/.installed
+	"$(BIN)/hiersim" demo
+
+dev: .venv/.installed-dev
+
+# Without JOBLIB_MULTIPROCESSING=0, idle workers delay the exit by minutes. Without a new cache,
+# numba may run a stale copy of a cell. nbdev_test succeeds when it finds nothing, hence the grep.
+test: dev
+	@scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	JOBLIB_MULTIPROCESSING=0 NUMBA_CACHE_DIR="$$scratch" OMP_NUM_THREADS=1 \
+	    "$(BIN)/nbdev_test" --n_workers 2 --timing > "$$scratch/log"; status=$$?; \
+	cat "$$scratch/log"; [ $$status = 0 ] && grep -q '^Success' "$$scratch/log"
+	"$(BIN)/pytest"
+
+lint: dev
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+
+# Exports into an emptied copy, because nbdev_export never deletes a stale module.
+check-export: dev
+	@scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	cp -R nbs hiersim_nb settings.ini "$$scratch" && \
+	find "$$scratch/hiersim_nb" -name '*.py' ! -name __init__.py -delete && \
+	(cd "$$scratch" && "$(BIN)/nbdev_export") && \
+	diff -ru -x __pycache__ hiersim_nb "$$scratch/hiersim_nb" && \
+	echo "The package matches the notebooks."
+
+docs: dev
+	@command -v quarto > /dev/null || $(MAKE) .venv/bin/quarto
+	rm -rf _proc
+	"$(BIN)/nbdev_docs"
+	"$(BIN)/nbdev_readme"
+
+experiments: dev
+	for notebook in nbs/experiments/*.ipynb; do \
+	    "$(BIN)/jupyter" execute --inplace "$$notebook" || exit 1; done
+	"$(BIN)/nbdev_clean"
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed.")'
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
+
+.venv/.installed: pyproject.toml | .venv/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml | .venv/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.installed
+
+# conda-forge's Quarto runs only inside its environment, so a wrapper goes on the PATH.
+.venv/bin/quarto:
+	@command -v micromamba > /dev/null || { \
+	    echo "The docs need Quarto: install it from https://quarto.org, or install micromamba."; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.quarto-env" --channel conda-forge quarto
+	printf '#!/bin/sh\nexec micromamba run --prefix "%s" quarto "$$@"\n' "$(CURDIR)/.quarto-env" > $@
+	chmod +x $@

@@ -1,0 +1,5 @@
+"""The `hiersim` command."""
+
+from .commands import main
+
+__all__ = ["main"]

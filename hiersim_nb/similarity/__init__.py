@@ -1,0 +1,20 @@
+"""Chang and Lee's method: the SVM embedding, the learned similarity and its solvers."""
+
+from .admm import solve_admm
+from .classifier import SimilarityClassifier
+from .embedding import SemanticEmbedding
+from .problem import Checkpoint, Solution, objective, project_psd
+from .sdp import solve_sdp
+from .subgradient import solve_subgradient
+
+__all__ = [
+    "Checkpoint",
+    "SemanticEmbedding",
+    "SimilarityClassifier",
+    "Solution",
+    "objective",
+    "project_psd",
+    "solve_admm",
+    "solve_sdp",
+    "solve_subgradient",
+]

@@ -1,0 +1,107 @@
+import csv
+import io
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from hiersim_nb import load, read_dataset
+from hiersim_nb.metrics import hierarchical_loss
+
+SMALL = ["--words", 30, "--method", "similarity"]
+
+
+@pytest.fixture(scope="module")
+def model(hiersim, photos, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "m.hiersim"
+    assert "Choosing C" in hiersim("train", photos / "train", "--out", path, *SMALL).stderr
+    return path
+
+
+def in_new_process(code, *arguments):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_one_seed_gives_one_file_in_any_process(hiersim, photos, model, tmp_path):
+    train = ["train", photos / "train", *SMALL, "--out"]
+    in_new_process(
+        "from hiersim_nb.cli import main; main()", *train, tmp_path / "same", "--jobs", 1
+    )
+    hiersim(*train, tmp_path / "other", "--seed", 1)
+    assert (
+        (tmp_path / "same").read_bytes() == model.read_bytes() != (tmp_path / "other").read_bytes()
+    )
+
+
+def test_a_new_process_predicts_the_same_without_heavy_imports(photos, model):
+    code = (
+        "import sys, json, hiersim_nb, hiersim_nb.cli;"
+        "paths = hiersim_nb.read_dataset(sys.argv[2]).paths;"
+        "print(json.dumps(hiersim_nb.load(sys.argv[1]).decision_function(paths).tolist()));"
+        "assert not {'cvxpy', 'matplotlib', 'torch', 'nbdev', 'fastcore'} & set(sys.modules)"
+    )
+    here = load(model).decision_function(read_dataset(photos / "test").paths)
+    assert json.loads(in_new_process(code, model, photos / "test")) == here.tolist()
+
+
+def test_evaluate_agrees_with_predict(hiersim, photos, model, sample):
+    table = hiersim("predict", model, photos / "test", "--top", 99).stdout
+    rows, data = list(csv.DictReader(io.StringIO(table))), read_dataset(photos / "test")
+    assert [row["image"] for row in rows] == list(map(str, data.paths)) and len(rows[0]) == 11
+    report = json.loads(hiersim("evaluate", model, photos / "test", "--json").stdout)
+    predicted = [row["label"] for row in rows]
+    assert report["hierarchical_loss"] == hierarchical_loss(data.labels, predicted, sample.taxonomy)
+    assert 0.5 < report["accuracy"] < report["ranking_precision"]
+
+
+def test_the_models_tree_counts_and_not_the_test_folders(hiersim, photos, model, tmp_path):
+    moved = shutil.copytree(photos / "test", tmp_path / "moved")
+    (moved / "clothing/Dress").rename(moved / "accessories/Dress")
+    expected = json.loads(hiersim("evaluate", model, photos / "test", "--json").stdout)
+    assert json.loads(hiersim("evaluate", model, moved, "--json").stdout) == pytest.approx(expected)
+    (moved / "accessories/Dress").rename(moved / "Dres")
+    assert "'Dress'" in hiersim("evaluate", model, moved, status=2).stderr
+
+
+def test_training_from_a_table_and_a_rank_table(hiersim, photos, sample, tmp_path):
+    data = read_dataset(photos / "train")
+    rows = [
+        f"{p},{label},{i // 4}"
+        for i, (p, label) in enumerate(zip(data.paths, data.labels, strict=True))
+    ]
+    (tmp_path / "broken.jpg").write_text("no picture")
+    (tmp_path / "labels.csv").write_text(
+        "\n".join(["image,label,group", "broken.jpg,Bag,0", *rows])
+    )
+    ranks = [",".join(sample.taxonomy.path(leaf)) for leaf in sample.taxonomy.leaves]
+    (tmp_path / "ranks.csv").write_text("\n".join(ranks))
+    arguments = ["train", tmp_path / "labels.csv", "--taxonomy", tmp_path / "ranks.csv", *SMALL]
+    assert "Skipped 1 of 121" in hiersim(*arguments, "--out", tmp_path / "m").stderr
+    assert load(tmp_path / "m")[-1].taxonomy == sample.taxonomy
+    assert "an input" in hiersim(*arguments, "--out", tmp_path / "ranks.csv", status=2).stderr
+    assert "10 leaves, height 4" in hiersim("taxonomy", tmp_path / "ranks.csv").stdout
+
+
+def test_predictions_go_to_a_file(hiersim, photos, model, tmp_path):
+    arguments = ["predict", model, photos / "test/clothing/Dress"]
+    assert hiersim(*arguments, "--out", tmp_path / "out.csv").stdout == ""
+    assert (tmp_path / "out.csv").read_text() == hiersim(*arguments).stdout
+
+
+def test_mistakes_get_one_message(hiersim, photos, model, tmp_path):
+    for arguments, message in [
+        (["train", photos / "train", "--out", tmp_path / "no/m"], "does not exist"),
+        (["train", photos / "train", "--out", tmp_path], "is a folder"),
+        (["train", tmp_path, "--out", tmp_path / "m"], "no photographs"),
+        (["train", photos / "train", "--out", tmp_path / "m", "--jobs", 0], "threads"),
+        (["predict", model, model], "None of the images"),
+        (["predict", model, photos / "test", "--out", model], "an input"),
+        (["evaluate", tmp_path, photos / "test"], "directory"),
+        (["taxonomy", model], "not a text table"),
+        (["demo", "--out", model], "directory"),
+    ]:
+        result = hiersim(*arguments, status=2)
+        assert message in result.stderr and result.stdout == ""

@@ -1,0 +1,91 @@
+import inspect
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from hiersim_nb import DenseSiftBow, InputError, SemanticEmbedding, Taxonomy, read_dataset
+from hiersim_nb.similarity import objective, project_psd, solve_admm, solve_sdp, solve_subgradient
+
+SOLVERS = [solve_admm, solve_subgradient, solve_sdp]
+
+
+def random_problem(seed):
+    """Costs that are asymmetric and from no tree, at a random scale of scores."""
+    rng = np.random.default_rng(seed)
+    c = rng.integers(2, 8)
+    y = rng.integers(c, size=rng.integers(3, 80))
+    Z = (rng.normal(size=(len(y), c)) + np.eye(c)[y]) * 10 ** rng.uniform(-1.5, 0.5)
+    return Z, y, rng.random((c, c)) * (1 - np.eye(c)), rng.uniform(0.02, 0.9)
+
+
+def check_against_cvxpy(Z, y, cost, mu):
+    fast, paper, exact = solutions = [solve(Z, y, cost, mu) for solve in SOLVERS]
+    for solution in solutions:
+        assert solution.converged
+        assert np.array_equal(solution.S, solution.S.T)
+        assert np.linalg.eigvalsh(solution.S).min() > -1e-10
+        assert_allclose(solution.objective, objective(solution.S, Z, y, cost, mu))
+    assert fast.lower_bound <= exact.objective * (1 + 1e-12)
+    assert fast.objective <= exact.objective * 1.001
+    assert paper.objective <= exact.objective * 1.005
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_solvers_agree_on_random_problems(seed):
+    check_against_cvxpy(*random_problem(seed))
+
+
+def test_the_solvers_agree_on_photographs(data_dir):
+    data = read_dataset(data_dir / "animals12/images")
+    X = DenseSiftBow(50).fit_transform(data.paths[::3])
+    classes, y = np.unique(data.labels[::3], return_inverse=True)
+    Z = SemanticEmbedding(0.5, rescale=True).fit_transform(X, y)
+    cost = Taxonomy.read(data_dir / "animals12/taxonomy.csv").cost_matrix(classes)
+    check_against_cvxpy(Z, y, cost, 0.1)
+
+
+def test_the_solvers_share_one_signature():
+    assert len({inspect.signature(solve) for solve in SOLVERS}) == 1
+
+
+@pytest.mark.parametrize("solve", SOLVERS)
+def test_without_data_the_answer_is_the_projected_prior(solve):
+    Z, y, cost, _ = random_problem(0)
+    assert_allclose(solve(Z, y, cost, mu=0).S, project_psd(1 - cost), atol=1e-3)
+
+
+@pytest.mark.parametrize("solve", SOLVERS)
+def test_an_optimum_of_zero_is_recognised(solve):
+    solution = solve(5 * np.eye(3), np.arange(3), 1 - np.eye(3))
+    assert solution.converged and solution.objective < 1e-7
+
+
+def test_mu_of_one_is_solved_or_refused():
+    Z, y, cost, _ = random_problem(1)
+    exact = solve_sdp(Z, y, cost, mu=1)
+    assert exact.gap is None
+    assert_allclose(solve_subgradient(Z, y, cost, mu=1).objective, exact.objective, rtol=0.01)
+    with pytest.raises(InputError, match="below 1"):
+        solve_admm(Z, y, cost, mu=1)
+
+
+@pytest.mark.parametrize("solve", SOLVERS)
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"y": [0, 1, 3]},
+        {"y": [0, -1, 2]},
+        {"y": [0, 1]},
+        {"Z": np.full((3, 3), np.nan)},
+        {"cost": np.ones((3, 3))},
+        {"cost": np.eye(3) - 1},
+        {"cost": np.zeros((2, 2))},
+        {"mu": 1.5},
+        {"tol": 0},
+        {"max_iter": 0},
+    ],
+)
+def test_bad_problems_are_refused(solve, change):
+    with pytest.raises(ValueError, match=next(iter(change))):
+        solve(**{"Z": np.eye(3), "y": [0, 1, 2], "cost": 1 - np.eye(3), **change})
