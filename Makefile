@@ -3,19 +3,24 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test dev lint check-export docs experiments
+.PHONY: demo test dev deep lint check-export docs experiments
 
 demo: .venv/.installed
 	"$(BIN)/hiersim" demo
 
 dev: .venv/.installed-dev
 
+deep: dev
+	"$(BIN)/python" -m pip install --quiet --editable '.[deep]'
+
 # Without JOBLIB_MULTIPROCESSING=0, idle workers delay the exit by minutes. Without a new cache,
 # numba may run a stale copy of a cell. nbdev_test succeeds when it finds nothing, hence the grep.
 test: dev
 	@scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	if "$(BIN)/python" -c 'import torch, transformers' 2> /dev/null; then flags=deep; \
+	else echo "Skipping the cells that need the extra 'deep'; 'make deep' installs it."; fi; \
 	JOBLIB_MULTIPROCESSING=0 NUMBA_CACHE_DIR="$$scratch" OMP_NUM_THREADS=1 \
-	    "$(BIN)/nbdev_test" --n_workers 2 --timing > "$$scratch/log"; status=$$?; \
+	    "$(BIN)/nbdev_test" --n_workers 2 --flags "$$flags" --timing > "$$scratch/log"; status=$$?; \
 	cat "$$scratch/log"; [ $$status = 0 ] && grep -q '^Success' "$$scratch/log"
 	"$(BIN)/pytest"
 
@@ -39,7 +44,7 @@ docs: dev
 	"$(BIN)/nbdev_docs"
 	"$(BIN)/nbdev_readme"
 
-experiments: dev
+experiments: deep
 	for notebook in nbs/experiments/*.ipynb; do \
 	    "$(BIN)/jupyter" execute --inplace "$$notebook" || exit 1; done
 	"$(BIN)/nbdev_clean"

@@ -1,4 +1,4 @@
-"""Image classification that makes better mistakes.
+"""Image classification that makes better mistakes, and image tagging.
 
 The `__init__.py` files list the public names and are written by hand. Every other module is
 exported from a notebook in `nbs/`.
@@ -6,9 +6,10 @@ exported from a notebook in `nbs/`.
 
 from .datasets import read_dataset
 from .errors import InputError
-from .images import DenseSiftBow
+from .images import DenseSiftBow, PretrainedFeatures
 from .similarity import SemanticEmbedding, SimilarityClassifier
 from .store import load, save
+from .tagging import JointSVM
 from .taxonomy import Taxonomy
 
 __version__ = "0.1.0"
@@ -16,6 +17,8 @@ __version__ = "0.1.0"
 __all__ = [
     "DenseSiftBow",
     "InputError",
+    "JointSVM",
+    "PretrainedFeatures",
     "SemanticEmbedding",
     "SimilarityClassifier",
     "Taxonomy",

@@ -10,7 +10,9 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,3 +83,11 @@ def _read_rows(path: FilePath) -> list[_Row]:
 def _word(heading: str) -> str:
     """Reduce a column's heading to its letters, in lower case."""
     return "".join(filter(str.isalpha, heading.casefold()))
+
+# %% ../nbs/10_support/04_tables.ipynb #2cf9245b
+def _twins(names: Iterable[tuple[str, Hashable]]) -> list[str]:
+    """Return each group of near-equal names, given (name, scope) pairs."""
+    spellings = defaultdict(list)
+    for name, scope in names:
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip("."), scope].append(name)
+    return [" / ".join(group) for group in spellings.values() if len(group) > 1]

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._files import _replacing
@@ -26,16 +26,23 @@ from ._types import FilePath
 from .baselines.flat import FlatSVM
 from .errors import InputError
 from .images.bag_of_words import DenseSiftBow
+from .images.colour import ColorHistogram
+from .images.combining import CenteredNormalizer
+from .images.pretrained import PretrainedFeatures
 from .similarity.classifier import SimilarityClassifier
 from .similarity.embedding import SemanticEmbedding
+from .tagging.auto import AutoTagger
+from .tagging.joint_svm import JointSVM
+from .tagging.rivals import IndependentSVMs, KernelRidgeTagger
 from .taxonomy.tree import Taxonomy
 
 # %% ../nbs/08_data/03_store.ipynb #9b6d7e68
 _VERSION = 1
-_CLASSES = {
-    cls.__name__: cls
-    for cls in [DenseSiftBow, FlatSVM, Pipeline, SemanticEmbedding, SimilarityClassifier]
-}
+_FEATURES = [CenteredNormalizer, ColorHistogram, DenseSiftBow, PretrainedFeatures]
+_CLASSIFIERS = [FlatSVM, SemanticEmbedding, SimilarityClassifier]
+_TAGGERS = [AutoTagger, IndependentSVMs, JointSVM, KernelRidgeTagger]
+_CONTAINERS = {Pipeline: ["steps"], FeatureUnion: ["transformer_list", "transformer_weights"]}
+_CLASSES = {cls.__name__: cls for cls in [*_FEATURES, *_CLASSIFIERS, *_TAGGERS, *_CONTAINERS]}
 
 
 def _is_fitted_name(name: str) -> bool:
@@ -53,6 +60,8 @@ def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
             return value.item()
         case None | bool() | int() | float() | str():
             return value
+        case Path():
+            return str(value.resolve())
         case list():
             return each(value)
         case tuple() | range():
@@ -77,6 +86,8 @@ def _estimator_parts(value: Any) -> list[Any]:
     name = type(value).__name__
     if type(value) not in _CLASSES.values():
         raise InputError(f"Cannot save a {name}. A model file holds only {', '.join(_CLASSES)}.")
+    if type(value) in _CONTAINERS:  # their other parameters vary with scikit-learn's version
+        return [name, {key: getattr(value, key) for key in _CONTAINERS[type(value)]}, {}]
     fitted = {key: item for key, item in vars(value).items() if _is_fitted_name(key)}
     return [name, value.get_params(deep=False), fitted]
 

@@ -26,6 +26,8 @@ website:
         contents: 02_images/*.ipynb
       - section: The learned similarity
         contents: 03_similarity/*.ipynb
+      - section: Tagging
+        contents: 05_tagging/*.ipynb
       - section: Baselines
         contents: 06_baselines/*.ipynb
       - section: Measures and pictures

@@ -29,6 +29,23 @@ def test_what_is_left_out_is_reported(folder):
         assert len(read_dataset(folder)) == 120
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("image,tags\na.png,sky  sea sky\nb.png", [["sky", "sea"], []]),
+        ('image,tags\na.png,"sky, sea,"\nb.png,polar bear', [["sky", "sea"], ["polar bear"]]),
+        ("image,tags\na.png,sky;sea\nb.png,a;b;c", [["sky", "sea"], ["a", "b", "c"]]),
+        ("File;Keywords\na.png;sky|sea\nb.png;NA", [["sky", "sea"], ["NA"]]),
+        ("image,tag\na.png,sky\nb.png,polar bear\na.png,sea", [["sky", "sea"], ["polar bear"]]),
+    ],
+)
+def test_tables_of_tags(tmp_path, text, expected):
+    for name in ["a.png", "b.png"]:
+        (tmp_path / name).touch()
+    (tmp_path / "tags.csv").write_text(text)
+    assert read_dataset(tmp_path / "tags.csv").labels == expected
+
+
 def test_the_folder_above_the_splits_is_noticed(photos):
     with pytest.warns(UserWarning, match="splits"):
         read_dataset(photos)

@@ -9,11 +9,14 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hiersim_nb import InputError, SemanticEmbedding, SimilarityClassifier, Taxonomy
 from hiersim_nb.baselines import FlatSVM
+from hiersim_nb.images import CenteredNormalizer
 from hiersim_nb.metrics import make_scorers
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([SemanticEmbedding(), SimilarityClassifier(), FlatSVM()])
+@parametrize_with_checks(
+    [SemanticEmbedding(), SimilarityClassifier(), FlatSVM(), CenteredNormalizer()]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -22,6 +22,6 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     printed = subprocess.check_output(
         [sys.executable, site / "bin/hiersim", "demo", "-q"], **options
     )
-    assert "flat SVM" in printed and "learned similarity" in printed
-    for picture in ["tree.png", "similarity.png", "mistakes.png"]:
+    assert "flat SVM" in printed and "learned similarity" in printed and "Joint SVM" in printed
+    for picture in ["tree.png", "similarity.png", "mistakes.png", "tags.png"]:
         assert (tmp_path / "hiersim-demo" / picture).read_bytes().startswith(b"\x89PNG")

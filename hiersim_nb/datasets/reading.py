@@ -6,6 +6,8 @@
 __all__ = ['Dataset', 'read_dataset']
 
 # %% ../../nbs/08_data/01_datasets.ipynb #e1a15467
+import re
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +17,7 @@ from typing import Any
 from PIL import Image
 
 from .._files import _walk
-from .._tables import _read_rows, _Row, _word
+from .._tables import _read_rows, _Row, _twins, _word
 from .._types import FilePath
 from ..errors import InputError, _some
 from ..images.reading import _map_batches, read_image
@@ -31,7 +33,7 @@ class Dataset:
     paths : list of Path
         The image files.
     labels : list
-        The label of each, as text.
+        The label of each, as text; or its list of tags.
     taxonomy : Taxonomy or None
         The tree of the folders; None for a table.
     groups : list of str or None
@@ -42,6 +44,11 @@ class Dataset:
     labels: list[Any]
     taxonomy: Taxonomy | None = None
     groups: list[str] | None = None
+
+    @property
+    def is_tagged(self) -> bool:
+        """Whether `labels` holds lists of tags."""
+        return bool(self.labels) and isinstance(self.labels[0], list)
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -95,6 +102,7 @@ def _read_folders(top: Path) -> Dataset:
 _COLUMNS = {
     "image": ["image", "imagepath", "filepath", "path", "filename", "file", "imagename", "photo"],
     "label": ["label", "labels", "classname", "species", "class", "category"],
+    "tags": ["tags", "keywords", "tag", "keyword"],
     "group": ["group", "groupid"],
 }
 
@@ -106,44 +114,78 @@ def _find_header(rows: list[_Row], table: Path) -> tuple[dict[str, int], list[st
         for role, synonyms in _COLUMNS.items():
             if word := next((word for word in synonyms if word in words), None):
                 columns[role] = words.index(word)
-        if "image" in columns and "label" in columns:
+        if "image" in columns and ("label" in columns or "tags" in columns):
             if twice := [role for role, i in columns.items() if words.count(words[i]) > 1]:
                 raise InputError(f"{table}, line {row.line}: there are two {twice[0]} columns.")
             return columns, row.cells, [r for r in rows[start + 1 :] if r.cells != row.cells]
     raise InputError(
-        f"{table} needs a header row with an 'image' column and a 'label' column. "
+        f"{table} needs a header row with an 'image' column and a 'label' or 'tags' column. "
         f"Its first row is {_some(rows[0].cells)}."
     )
 
 
-def _read_table(table: Path) -> Dataset:
-    columns, headings, rows = _find_header(_read_rows(table), table)
-    entries: dict[Path, _Row] = {}
+def _rows_by_image(
+    rows: list[_Row], column: int, width: int, table: Path
+) -> dict[Path, list[_Row]]:
+    """Return the rows that name each image, which must exist."""
+    found: dict[Path, list[_Row]] = {}
     for row in rows:
-        where = f"{table}, line {row.line}"
-        name, label = row.cell(columns["image"]), row.cell(columns["label"])
-        if len(row.cells) > len(headings):
+        where, path = (
+            f"{table}, line {row.line}",
+            table.parent / row.cell(column).replace("\\", "/"),
+        )
+        if len(row.cells) > width:
             raise InputError(f"{where} has more cells than the header. Is a comma not quoted?")
-        if not name or not label:
-            raise InputError(f"{where} has no {'label' if name else 'image'}.")
-        path = table.parent / name.replace("\\", "/")
+        if not row.cell(column):
+            raise InputError(f"{where} has no image.")
         if not path.is_file():
             raise InputError(
                 f"{where}: there is no file {path}. Paths start from the table's folder."
             )
-        first = entries.setdefault(path, row)
-        if (other := first.cell(columns["label"])) != label:
-            raise InputError(
-                f"{where} calls {name} {label!r}, but line {first.line} calls it {other!r}."
-            )
-    if not entries:
+        found.setdefault(path, []).append(row)
+    if not found:
         raise InputError(f"{table} has no rows below its header.")
+    return found
 
-    labels = [row.cell(columns["label"]) for row in entries.values()]
+# %% ../../nbs/08_data/01_datasets.ipynb #07754b7c
+def _one_label(rows: list[_Row], column: int, table: Path) -> str:
+    first = rows[0]
+    for row in rows:
+        if not row.cell(column):
+            raise InputError(f"{table}, line {row.line} has no label.")
+        if row.cell(column) != first.cell(column):
+            raise InputError(
+                f"{table}, line {row.line} calls an image {row.cell(column)!r}, but line "
+                f"{first.line} calls it {first.cell(column)!r}. For several, use a tags column."
+            )
+    return first.cell(column)
+
+
+def _split_tags(cells: list[list[str]], heading: str) -> list[list[str]]:
+    """Return each image's tags, given its cells."""
+    marked = any(re.search(r"[,;|]", cell) for own in cells for cell in own)
+    separator = r"[,;|\n]" if marked or not _word(heading).endswith("s") else r"\s"
+    pieces = ([tag for cell in own for tag in re.split(separator, cell)] for own in cells)
+    tidy = ([unicodedata.normalize("NFC", " ".join(tag.split())) for tag in own] for own in pieces)
+    return [list(dict.fromkeys(filter(None, tags))) for tags in tidy]
+
+
+def _read_table(table: Path) -> Dataset:
+    columns, headings, rows = _find_header(_read_rows(table), table)
+    images = _rows_by_image(rows, columns["image"], len(headings), table)
+    labels: list[Any]
+    if "tags" in columns:
+        cells = [[row.cell(columns["tags"]) for row in own] for own in images.values()]
+        labels = _split_tags(cells, headings[columns["tags"]])
+        names = [tag for tags in labels for tag in tags]
+    else:
+        labels = names = [_one_label(own, columns["label"], table) for own in images.values()]
+    if twins := _twins((name, None) for name in dict.fromkeys(names)):
+        warnings.warn(f"{table}: read as different: {_some(twins)}.", stacklevel=3)
     groups = None
     if "group" in columns:  # a photograph with a blank group is a group of its own
-        groups = [row.cell(columns["group"]) or str(path) for path, row in entries.items()]
-    return Dataset(list(entries), labels, None, groups)
+        groups = [own[0].cell(columns["group"]) or str(path) for path, own in images.items()]
+    return Dataset(list(images), labels, None, groups)
 
 # %% ../../nbs/08_data/01_datasets.ipynb #098662ed
 def _readable(paths: Sequence[Path], n_jobs: int | None, verbose: bool) -> list[int]:
@@ -171,7 +213,7 @@ def _readable(paths: Sequence[Path], n_jobs: int | None, verbose: bool) -> list[
 def read_dataset(
     path: FilePath, *, skip_unreadable: bool = False, n_jobs: int | None = -1, verbose: bool = False
 ) -> Dataset:
-    """Read class folders, or a table with an image and a label column.
+    """Read class folders, or a table with an image column and a label or tags column.
 
     Parameters
     ----------

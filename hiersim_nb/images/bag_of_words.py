@@ -58,14 +58,15 @@ class _ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     n_features_out_: int
     n_jobs: int | None
     verbose: bool
+    batch_size = 32
 
     def transform(self, X: Any) -> Matrix:
         """Return float32 features of shape (n, d) for a list of paths or arrays."""
         check_is_fitted(self)
         images = _image_list(X)
         features = np.empty((len(images), self.n_features_out_), dtype=np.float32)
-        title = type(self).__name__
-        for rows, batch in _map_batches(self._describe, images, title, self.n_jobs, self.verbose):
+        options = type(self).__name__, self.n_jobs, self.verbose, self.batch_size
+        for rows, batch in _map_batches(self._describe, images, *options):
             features[rows] = batch
         return features
 

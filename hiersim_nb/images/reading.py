@@ -87,7 +87,6 @@ def _pixels(image: _ImageLike, max_side: int | None = None) -> Pixels:
 
 # %% ../../nbs/02_images/01_reading.ipynb #8236bc5a
 _Result = TypeVar("_Result")
-_BATCH = 32
 
 
 def _image_list(images: Any) -> list[_ImageLike]:
@@ -111,9 +110,10 @@ def _map_batches(
     title: str,
     n_jobs: int | None,
     verbose: bool,
+    size: int = 32,
 ) -> Iterator[tuple[slice, _Result]]:
     """Apply `function` to batches of `items` in parallel, and yield the results in order."""
-    batches = [slice(start, start + _BATCH) for start in range(0, len(items), _BATCH)]
+    batches = [slice(start, start + size) for start in range(0, len(items), size)]
     parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
     with threadpool_limits(1, "blas"), _bar(title, "images", verbose, len(items)) as bar:
         results = parallel(delayed(function)(items[batch]) for batch in batches)

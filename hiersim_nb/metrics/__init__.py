@@ -9,6 +9,7 @@ from .classification import (
     top_k_accuracy,
     top_k_hierarchical_loss,
 )
+from .tagging import tag_scores
 
 __all__ = [
     "accuracy",
@@ -16,6 +17,7 @@ __all__ = [
     "hierarchical_loss",
     "make_scorers",
     "ranking_precision",
+    "tag_scores",
     "top_k_accuracy",
     "top_k_hierarchical_loss",
 ]

@@ -17,7 +17,7 @@ from .embedding import _Design, _linear_scores, _solve_svms
 
 # %% ../../nbs/03_similarity/06_tuning.ipynb #b05a9820
 _Learner: TypeAlias = Callable[[Matrix, Indices], Matrix]
-_ROUGH = 1e-2
+_ROUGH, _START = 1e-2, 0.25  # the gap at which solvers stop, and the first penalty to try
 
 
 def _held_out_scores(
@@ -48,24 +48,3 @@ def _cv_costs(
     totals = _in_parallel(paid, [(C, *fold) for C in penalties for fold in folds], n_jobs)
     n_held_out = sum(len(rows) for _, rows in folds)
     return [float(total) / n_held_out for total in np.reshape(totals, (-1, len(folds))).sum(axis=1)]
-
-# %% ../../nbs/03_similarity/06_tuning.ipynb #d7ddc839
-def _search(
-    losses: Callable[[list[float]], list[float]], start: float = 0.25, reach: int = 10
-) -> dict[float, float]:
-    """Return the values tried with their losses, best first, within `2**reach` times `start`."""
-    tried: dict[int, float] = {}
-
-    def ranked() -> list[int]:
-        return sorted(tried, key=lambda power: (tried[power], abs(power)))
-
-    def visit(*powers: int) -> bool:
-        if new := [power for power in powers if power not in tried and abs(power) <= reach]:
-            tried.update(zip(new, losses([start * 2.0**power for power in new]), strict=True))
-        return bool(new)
-
-    visit(2, 0, -2)
-    while visit(ranked()[0] + 2, ranked()[0] - 2):
-        pass
-    visit(ranked()[0] + 1, ranked()[0] - 1)
-    return {start * 2.0**power: tried[power] for power in ranked()}

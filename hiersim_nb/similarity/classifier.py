@@ -17,9 +17,10 @@ from sklearn.utils import Tags, check_random_state
 
 from .._folds import _folds
 from .._progress import _bar
+from .._search import _search
 from .._types import Features, Indices, Labels, Matrix, Seed
 from .._validation import _check_choice, _check_positive, _new_features, _training_data
-from ._tuning import _ROUGH, _cv_costs, _search
+from ._tuning import _ROUGH, _START, _cv_costs
 from .admm import solve_admm
 from .embedding import SemanticEmbedding, _Design, _linear_scores
 from .problem import _check_mu
@@ -103,7 +104,7 @@ class _EmbeddingClassifier(_ScoreClassifier):
                 bar.update(len(values))
                 return costs
 
-            return _search(losses)
+            return _search(losses, _START)
 
     def _embed(self, X: Features) -> Matrix:
         return _linear_scores(X, self.embedding_.coef_, self.embedding_.intercept_)

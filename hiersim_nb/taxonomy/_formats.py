@@ -8,12 +8,11 @@ __all__ = []
 # %% ../../nbs/01_taxonomy/04_formats.ipynb #721b575b
 import unicodedata
 import warnings
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from .._files import _walk
-from .._tables import _read_rows, _Row, _word
+from .._tables import _read_rows, _Row, _twins, _word
 from .._types import FilePath
 from ..errors import InputError, _some
 from ._nodes import _from_edges, _from_paths, _Lists
@@ -134,11 +133,7 @@ def _useful_columns(headings: list[str]) -> list[str]:
 def _warn_of_twins(tree: _Lists, path: FilePath, *, edges: bool) -> _Lists:
     """Point out near-equal names where a slip of the hand would have split one node in two."""
     names, parents = tree
-    spellings = defaultdict(list)
-    for node, name in enumerate(names):
-        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        spellings[key, 0 if edges else parents[node]].append(name)
-    if twins := [" / ".join(group) for group in spellings.values() if len(group) > 1]:
+    if twins := _twins(zip(names, [0] * len(names) if edges else parents, strict=True)):
         warnings.warn(f"{path}: read as different nodes: {_some(twins)}.", stacklevel=4)
     return tree
 
