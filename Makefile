@@ -22,7 +22,7 @@ test: dev
 	JOBLIB_MULTIPROCESSING=0 NUMBA_CACHE_DIR="$$scratch" OMP_NUM_THREADS=1 \
 	    "$(BIN)/nbdev_test" --n_workers 2 --flags "$$flags" --timing > "$$scratch/log"; status=$$?; \
 	cat "$$scratch/log"; [ $$status = 0 ] && grep -q '^Success' "$$scratch/log"
-	"$(BIN)/pytest"
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2
 
 lint: dev
 	"$(BIN)/ruff" check

@@ -5,6 +5,7 @@ exported from a notebook in `nbs/`.
 """
 
 from .datasets import read_dataset
+from .decision import HierarchicalClassifier, TreeSoftmaxClassifier, predict_node
 from .errors import InputError
 from .images import DenseSiftBow, PretrainedFeatures
 from .similarity import SemanticEmbedding, SimilarityClassifier
@@ -16,13 +17,16 @@ __version__ = "0.1.0"
 
 __all__ = [
     "DenseSiftBow",
+    "HierarchicalClassifier",
     "InputError",
     "JointSVM",
     "PretrainedFeatures",
     "SemanticEmbedding",
     "SimilarityClassifier",
     "Taxonomy",
+    "TreeSoftmaxClassifier",
     "load",
+    "predict_node",
     "read_dataset",
     "save",
 ]

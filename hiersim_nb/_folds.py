@@ -47,12 +47,11 @@ def _folds(y: Indices, n_folds: int, groups: Any = None) -> list[tuple[Indices, 
             warnings.filterwarnings("ignore", "The least populated class")
             for k, (_, held_out) in enumerate(splitter.split(y, y, codes)):
                 fold[held_out] = k
-    splits = [
-        (np.flatnonzero(fold != k), np.flatnonzero((fold == k) & (counts[y] > 1)))
-        for k in range(n_folds)
-    ]
-    if groups is None:  # a lone row can join every training set, as it has no group to betray
-        splits = [
-            (np.union1d(train, np.flatnonzero(counts[y] == 1)), rows) for train, rows in splits
-        ]
-    return [(train, rows) for train, rows in splits if len(train) and len(rows)]
+    lone = (counts[y] == 1) & (groups is None)  # with no group to betray, it can always train
+    splits: list[tuple[Indices, Indices]] = []
+    for k in range(n_folds):
+        train = (fold != k) | lone
+        held_out = ~train & np.isin(y, y[train])
+        if held_out.any():
+            splits.append((np.flatnonzero(train), np.flatnonzero(held_out)))
+    return splits

@@ -18,12 +18,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._files import _replacing
 from ._types import FilePath
 from .baselines.flat import FlatSVM
+from .decision.hierarchical import HierarchicalClassifier
+from .decision.tree_softmax import TreeSoftmaxClassifier
 from .errors import InputError
 from .images.bag_of_words import DenseSiftBow
 from .images.colour import ColorHistogram
@@ -31,6 +34,7 @@ from .images.combining import CenteredNormalizer
 from .images.pretrained import PretrainedFeatures
 from .similarity.classifier import SimilarityClassifier
 from .similarity.embedding import SemanticEmbedding
+from .similarity.retrieval import SimilaritySearch
 from .tagging.auto import AutoTagger
 from .tagging.joint_svm import JointSVM
 from .tagging.rivals import IndependentSVMs, KernelRidgeTagger
@@ -39,9 +43,14 @@ from .taxonomy.tree import Taxonomy
 # %% ../nbs/08_data/03_store.ipynb #9b6d7e68
 _VERSION = 1
 _FEATURES = [CenteredNormalizer, ColorHistogram, DenseSiftBow, PretrainedFeatures]
-_CLASSIFIERS = [FlatSVM, SemanticEmbedding, SimilarityClassifier]
+_CLASSIFIERS = [FlatSVM, HierarchicalClassifier, SemanticEmbedding, SimilarityClassifier]
+_CLASSIFIERS += [SimilaritySearch, TreeSoftmaxClassifier]
 _TAGGERS = [AutoTagger, IndependentSVMs, JointSVM, KernelRidgeTagger]
-_CONTAINERS = {Pipeline: ["steps"], FeatureUnion: ["transformer_list", "transformer_weights"]}
+_CONTAINERS = {
+    FrozenEstimator: ["estimator"],
+    Pipeline: ["steps"],
+    FeatureUnion: ["transformer_list", "transformer_weights"],
+}
 _CLASSES = {cls.__name__: cls for cls in [*_FEATURES, *_CLASSIFIERS, *_TAGGERS, *_CONTAINERS]}
 
 

@@ -26,6 +26,8 @@ website:
         contents: 02_images/*.ipynb
       - section: The learned similarity
         contents: 03_similarity/*.ipynb
+      - section: Beyond the paper
+        contents: 04_decision/*.ipynb
       - section: Tagging
         contents: 05_tagging/*.ipynb
       - section: Baselines

@@ -4,18 +4,36 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_matrix
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from hiersim_nb import InputError, SemanticEmbedding, SimilarityClassifier, Taxonomy
+from hiersim_nb import (
+    HierarchicalClassifier,
+    InputError,
+    SemanticEmbedding,
+    SimilarityClassifier,
+    Taxonomy,
+    TreeSoftmaxClassifier,
+)
 from hiersim_nb.baselines import FlatSVM
 from hiersim_nb.images import CenteredNormalizer
 from hiersim_nb.metrics import make_scorers
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
-    [SemanticEmbedding(), SimilarityClassifier(), FlatSVM(), CenteredNormalizer()]
+    [
+        SemanticEmbedding(),
+        SimilarityClassifier(),
+        FlatSVM(),
+        CenteredNormalizer(),
+        TreeSoftmaxClassifier(),
+        TreeSoftmaxClassifier(kernel="rbf", C=10.0),
+        HierarchicalClassifier(),
+        HierarchicalClassifier(estimator=LogisticRegression()),
+    ]
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -39,6 +39,7 @@ def tagged():
     [JointSVM(), KernelRidgeTagger(), IndependentSVMs(), AutoTagger(["kernel-ridge"])],
 )
 def test_scikit_learn_conventions(estimator, check):
+    """Every check applies: a tagger also takes one label for each image."""
     check(estimator)
 
 

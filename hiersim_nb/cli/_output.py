@@ -26,11 +26,14 @@ def _csv(rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def _figures(results: Mapping[str, object]) -> str:
-    """Return a line for each figure; for a list, its length."""
-    width, lines = max(map(len, results)), []
-    for name, value in results.items():
-        shown = len(value) if isinstance(value, list) else value
-        lines.append(
-            f"{name.replace('_', ' '):{width}}  {shown:{'.4f' if isinstance(shown, float) else ''}}"
-        )
-    return "\n".join(lines)
+    """Return a line for each figure; a list shares one line."""
+
+    def shown(value: object) -> str:
+        if isinstance(value, list):
+            return " ".join(map(shown, value)) or "none"
+        return f"{value:.4f}" if isinstance(value, float) else str(value)
+
+    width = max(map(len, results))
+    return "\n".join(
+        f"{name.replace('_', ' '):{width}}  {shown(value)}" for name, value in results.items()
+    )

@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from .._files import _check_destination
 from ..datasets.reading import Dataset, _labels_in, read_dataset
+from ..decision.hierarchical import HierarchicalClassifier
 from ..errors import InputError
 from ..images.combining import make_features
 from ..similarity.classifier import SimilarityClassifier
@@ -21,14 +22,21 @@ from ..store import save
 from ..tagging.auto import AutoTagger
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/09_command_line/02_training.ipynb #281669c0
+# %% ../../nbs/09_command_line/02_training.ipynb #5f377911
+def _parts(model: Any) -> list[Any]:
+    """Return a model, the values of its parameters at all depths, and its fitted members."""
+    parts = [model, *model.get_params().values()]
+    members = [member for part in parts for member in getattr(part, "estimators_", {}).values()]
+    return parts + members
+
+
 class _Run(NamedTuple):
     n_jobs: int = -1
     device: str = "cpu"
     verbose: bool = False
 
     def configure(self, model: Any) -> Any:
-        for part in [model, *model.get_params().values()]:
+        for part in _parts(model):
             if type(part).__module__.startswith("hiersim_nb") and hasattr(part, "get_params"):
                 known = part.get_params(deep=False)
                 part.set_params(
@@ -63,7 +71,7 @@ def _classifier(
         warnings.warn(
             "Without --taxonomy or nested folders, all mistakes cost the same.", stacklevel=1
         )
-    return SimilarityClassifier(tree), labels
+    return (HierarchicalClassifier if method == "auto" else SimilarityClassifier)(tree), labels
 
 
 def _tagger(

@@ -11,25 +11,40 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
+from .._files import _replacing
 from .._tags import _from_matrix
+from .._types import Matrix
 from ._training import _check_output, _Run
 from ..datasets.reading import Dataset, _labels_in, _photographs, _readable
+from ..decision.hierarchical import HierarchicalClassifier, _last_step
 from ..errors import InputError, _some
 from ..images.bag_of_words import _ImageTransformer
 from ..metrics.classification import _model_scores, _ranking, classification_scores
+from hiersim_nb.metrics.hierarchy import (
+    accuracy_by_level,
+    correctness_specificity_curve,
+    hierarchical_prf,
+    mistake_height,
+    node_accuracy,
+    specificity,
+    top_k_distance,
+)
 from ..metrics.tagging import tag_scores
 from ..store import load
 from ..tagging._base import _Tagger
-from ..taxonomy.tree import _text
+from ..taxonomy.tree import Taxonomy, _text
 
 # %% ../../nbs/09_command_line/03_using.ipynb #13da6aaf
-def _load_photo_model(path: Path, run: _Run) -> Any:
+def _load_photo_model(path: Path, run: _Run, *, for_classes: bool) -> Any:
     model = load(path)
     reads_images = any(isinstance(part, _ImageTransformer) for part in model.get_params().values())
     if not (isinstance(model, Pipeline) and reads_images and hasattr(model, "predict")):
         raise InputError(f"{path} does not go from photographs to answers. Use it from Python.")
+    if for_classes and isinstance(model[-1], _Tagger):
+        raise InputError(f"--accuracy and --report are for classifiers, but {path} is a tagger.")
     return run.configure(model)
 
 # %% ../../nbs/09_command_line/03_using.ipynb #31588210
@@ -53,26 +68,94 @@ def _tag_results(model: Any, photos: Dataset, top: int | None) -> dict[str, Any]
         "unseen_tags": unseen,
     }
 
-# %% ../../nbs/09_command_line/03_using.ipynb #4331b684
-def _class_results(model: Any, photos: Dataset, top: int | None) -> dict[str, Any]:
-    tree = model[-1].taxonomy
-    labels = _labels_in(photos, tree) if tree else photos.labels
-    identify = tree._find if tree else lambda names: [_text(name) for name in names]
-    trained, present = set(identify(model.classes_)), sorted(set(labels))
-    if unseen := [
-        name for name, key in zip(present, identify(present), strict=True) if key not in trained
-    ]:
+# %% ../../nbs/09_command_line/03_using.ipynb #189e93fd
+def _test_labels(classifier: Any, photos: Dataset) -> tuple[list[str], Taxonomy]:
+    """Return the labels of `photos`, and the model's tree: a flat one if it has none."""
+    tree = classifier.taxonomy
+    if tree is None:
+        tree = Taxonomy._flat(sorted({*map(_text, classifier.classes_), *photos.labels}))
+    labels = _labels_in(photos, tree)
+    present, trained = np.unique(labels), tree._find(classifier.classes_)
+    if len(unseen := present[~np.isin(tree._find(present), trained)]):
         warnings.warn(f"Not trained on, and so never right: {_some(unseen)}.", stacklevel=1)
-    return classification_scores(
-        labels, _model_scores(model, photos.paths), model.classes_, tree, top or 5
-    )
+    return labels, tree
+
+
+def _classify(
+    model: Any, images: Sequence[Any], accuracy: float | None
+) -> tuple[Matrix, Matrix | None]:
+    """Return the scores, and probabilities if the model has them, describing each image once."""
+    if accuracy is not None and not isinstance(model[-1], HierarchicalClassifier):
+        raise InputError("--accuracy needs a classifier that was trained with --method auto.")
+    classifier, X = _last_step(model, images)
+    p = classifier.predict_proba(X) if hasattr(classifier, "predict_proba") else None
+    return _model_scores(classifier, X), p
+
+
+def _class_results(
+    model: Any, photos: Dataset, top: int | None, accuracy: float | None, report: Path | None
+) -> dict[str, Any]:
+    classes, k = model.classes_, top or 5
+    truth, tree = _test_labels(model[-1], photos)
+    scores, p = _classify(model, photos.paths, accuracy)
+    answers = classes[scores.argmax(axis=1)]
+    results: dict[str, Any] = {
+        **classification_scores(truth, scores, classes, tree, k),
+        f"top_{k}_distance": top_k_distance(truth, scores, classes, tree, k),
+        "mistake_height": mistake_height(truth, answers, tree),
+        **hierarchical_prf(truth, answers, tree),
+        "accuracy_by_level": accuracy_by_level(truth, answers, tree),
+    }
+    if accuracy is not None:
+        nodes = model[-1]._back_off(p, accuracy)[0]
+        results["node_accuracy"] = node_accuracy(truth, nodes, tree)
+        results["node_specificity"] = specificity(nodes, classes, tree)
+    if report:
+        from hiersim_nb.cli._report import _Outcome, _report  # late, as it loads matplotlib
+
+        names, margins = (
+            [path.name for path in photos.paths],
+            np.diff(np.sort(scores)[:, -2:])[:, 0],
+        )
+        curve = None if p is None else correctness_specificity_curve(truth, p, classes, tree)
+        outcome = _Outcome(photos.paths, names, truth, answers, margins, tree)
+        page = _report(
+            f"{len(photos)} photographs, {len(classes)} classes", results, outcome, curve
+        )
+        with _replacing(report / "index.html") as file:
+            file.write(page.encode(errors="replace"))
+    return results
+
+# %% ../../nbs/09_command_line/03_using.ipynb #f8b61951
+def _class_columns(
+    model: Any, images: Sequence[Any], top: int | None, accuracy: float | None
+) -> dict[str, Any]:
+    scores, p = _classify(model, images, accuracy)
+    ranking = _ranking(scores, top or 1)
+    columns = {"label": model.classes_[ranking[:, 0]]}
+    if accuracy is not None and p is not None:
+        nodes, node_p = model[-1]._back_off(p, accuracy)
+        best_p = p[np.arange(len(p)), ranking[:, 0]]
+        columns |= {
+            "probability": best_p.round(4),
+            "node": nodes,
+            "node_probability": node_p.round(4),
+        }
+    return columns | {
+        f"label_{k + 1}": model.classes_[ranking[:, k]] for k in range(1, ranking.shape[1])
+    }
 
 # %% ../../nbs/09_command_line/03_using.ipynb #661b5a8c
 def _predict(
-    model: Path, images: Sequence[Path], top: int | None, out: Path | None, run: _Run
-) -> list[list[Any]]:
+    model: Path,
+    images: Sequence[Path],
+    top: int | None,
+    accuracy: float | None,
+    out: Path | None,
+    run: _Run,
+) -> list[Sequence[Any]]:
     """Return the table of answers, with its header."""
-    pipeline = _load_photo_model(model, run)
+    pipeline = _load_photo_model(model, run, for_classes=accuracy is not None)
     paths = [
         p for path in images for _, p in (_photographs(path) if path.is_dir() else [((), path)])
     ]
@@ -81,18 +164,25 @@ def _predict(
     paths = [paths[i] for i in _readable(paths, run.n_jobs, run.verbose)]
     if isinstance(pipeline[-1], _Tagger):
         separator = "; " if any(" " in str(tag) for tag in pipeline.classes_) else " "
-        header, rows = ["tags"], [[separator.join(t)] for t in _tag_lists(pipeline, paths, top)]
+        columns = {"tags": [separator.join(tags) for tags in _tag_lists(pipeline, paths, top)]}
     else:
-        rows = pipeline.classes_[_ranking(_model_scores(pipeline, paths), top or 1)].tolist()
-        header = ["label", *(f"label_{k}" for k in range(2, len(rows[0]) + 1))]
-    return [["image", *header], *([path, *row] for path, row in zip(paths, rows, strict=True))]
+        columns = _class_columns(pipeline, paths, top, accuracy)
+    return [["image", *columns], *zip(paths, *columns.values(), strict=True)]
 
 
-def _evaluate(model: Path, data: Path, top: int | None, run: _Run) -> dict[str, Any]:
-    """Return the measures by name."""
-    pipeline, photos = _load_photo_model(model, run), run.read(data)
+def _evaluate(
+    model: Path, data: Path, top: int | None, accuracy: float | None, report: Path | None, run: _Run
+) -> dict[str, Any]:
+    """Return the measures by name, and write the report if one is asked for."""
+    pipeline = _load_photo_model(model, run, for_classes=bool(accuracy or report))
+    photos = run.read(data)
     if isinstance(pipeline[-1], _Tagger) != photos.is_tagged:
         has, needs = ("tags", "classes") if photos.is_tagged else ("classes", "tags")
         raise InputError(f"{model} predicts {needs}, but {data} holds {has}.")
-    results = (_tag_results if photos.is_tagged else _class_results)(pipeline, photos, top)
+    if report:
+        report.mkdir(parents=True, exist_ok=True)
+    if photos.is_tagged:
+        results = _tag_results(pipeline, photos, top)
+    else:
+        results = _class_results(pipeline, photos, top, accuracy, report)
     return {**results, "n_images": len(photos)}

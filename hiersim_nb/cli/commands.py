@@ -56,6 +56,11 @@ _jobs = click.option(
     callback=_check_jobs,
     help="Images or folds at once.  [default: all cores]",
 )
+_accuracy = click.option(
+    "--accuracy",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="Also give the most specific node that is right at this rate, such as 0.95.",
+)
 _device = click.option("--device", default="cpu", show_default=True, help="Where a network runs.")
 _quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress bars.")
 
@@ -72,7 +77,12 @@ _quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress bars
     "[default: sift; for tags, sift+color]",
 )
 @click.option("--words", default=1000, type=_COUNT, show_default=True, help="SIFT words.")
-@click.option("--method", default="auto", type=click.Choice(_METHODS), show_default=True)
+@click.option(
+    "--method",
+    default="auto",
+    type=click.Choice(_METHODS),
+    help="The best by cross-validation (the default), or a paper's own.",
+)
 @click.option("--top", type=_COUNT, help="For tags: tune for, and answer with, this many an image.")
 @click.option("--seed", default=0, type=click.IntRange(0, 2**32 - 1), show_default=True)
 @_jobs
@@ -87,6 +97,7 @@ def _train_command(jobs: int, device: str, quiet: bool, **options: Any) -> None:
 @click.argument("model", type=_EXISTING)
 @click.argument("images", type=_EXISTING, nargs=-1, required=True)
 @click.option("--top", type=_COUNT, help="Give this many labels or tags, best first.")
+@_accuracy
 @click.option("--out", type=_NEW, help="Write the table here, not to standard output.")
 @_jobs
 @_device
@@ -106,6 +117,10 @@ def _predict_command(out: Path | None, jobs: int, device: str, quiet: bool, **op
 @click.argument("data", type=_EXISTING)
 @click.option(
     "--top", type=_COUNT, help="Give each image this many tags; for classes, the k of top k."
+)
+@_accuracy
+@click.option(
+    "--report", type=_NEW, help="Write index.html, with plots and mistakes, in this folder."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @_jobs

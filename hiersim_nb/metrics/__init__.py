@@ -9,15 +9,33 @@ from .classification import (
     top_k_accuracy,
     top_k_hierarchical_loss,
 )
+from .hierarchy import (
+    accuracy_by_level,
+    correctness_specificity_curve,
+    hierarchical_precision_at_k,
+    hierarchical_prf,
+    mistake_height,
+    node_accuracy,
+    specificity,
+    top_k_distance,
+)
 from .tagging import tag_scores
 
 __all__ = [
     "accuracy",
+    "accuracy_by_level",
     "classification_scores",
+    "correctness_specificity_curve",
     "hierarchical_loss",
+    "hierarchical_precision_at_k",
+    "hierarchical_prf",
     "make_scorers",
+    "mistake_height",
+    "node_accuracy",
     "ranking_precision",
+    "specificity",
     "tag_scores",
     "top_k_accuracy",
+    "top_k_distance",
     "top_k_hierarchical_loss",
 ]

@@ -45,11 +45,15 @@ def _answer_heights(truth: Labels, answers: Labels, taxonomy: Taxonomy | None) -
     return np.asarray(heights[rows, columns], dtype=np.intp)
 
 
-def _prediction_heights(y_true: Any, y_pred: Any, taxonomy: Taxonomy | None) -> Indices:
+def _paired_labels(y_true: Any, y_pred: Any) -> tuple[Labels, Labels]:
     truth, answers = _label_array(y_true, "y_true"), _label_array(y_pred, "y_pred")
     if len(truth) != len(answers):
         raise InputError(f"There are {len(truth)} true labels but {len(answers)} predictions.")
-    return _answer_heights(truth, answers, taxonomy)
+    return truth, answers
+
+
+def _prediction_heights(y_true: Any, y_pred: Any, taxonomy: Taxonomy | None) -> Indices:
+    return _answer_heights(*_paired_labels(y_true, y_pred), taxonomy)
 
 # %% ../../nbs/07_measures/01_classification.ipynb #b729e3a3
 def accuracy(y_true: Any, y_pred: Any) -> float:

@@ -4,6 +4,7 @@ from .admm import solve_admm
 from .classifier import SimilarityClassifier
 from .embedding import SemanticEmbedding
 from .problem import Checkpoint, Solution, objective, project_psd
+from .retrieval import SimilaritySearch
 from .sdp import solve_sdp
 from .subgradient import solve_subgradient
 
@@ -11,6 +12,7 @@ __all__ = [
     "Checkpoint",
     "SemanticEmbedding",
     "SimilarityClassifier",
+    "SimilaritySearch",
     "Solution",
     "objective",
     "project_psd",

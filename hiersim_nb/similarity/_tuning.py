@@ -6,22 +6,27 @@
 __all__ = []
 
 # %% ../../nbs/03_similarity/06_tuning.ipynb #2cdf9052
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
+from .._folds import _folds
 from .._parallel import _in_parallel
-from .._types import Indices, Matrix
+from .._progress import _bar
+from .._types import Features, Indices, Matrix
 from .embedding import _Design, _linear_scores, _solve_svms
 
 # %% ../../nbs/03_similarity/06_tuning.ipynb #b05a9820
 _Learner: TypeAlias = Callable[[Matrix, Indices], Matrix]
-_ROUGH, _START = 1e-2, 0.25  # the gap at which solvers stop, and the first penalty to try
+_ROUGH = 1e-2
 
 
 def _held_out_scores(
-    design: _Design, held_out: Indices, y: Indices, c: int, C: float, learn: _Learner, seed: int
+    design: _Design, held_out: Indices, C: float, *, y: Indices, c: int, learn: _Learner, seed: int
 ) -> Matrix:
     """Train both steps on the rows of `design`, and return the scores of the rows `held_out`."""
     train = design.rows
@@ -30,21 +35,65 @@ def _held_out_scores(
     return _linear_scores(design.X, coef, bias, held_out) @ S
 
 
-def _cv_costs(
-    folds: list[tuple[_Design, Indices]],
-    y: Indices,
-    cost: Matrix,
-    penalties: Sequence[float],
-    learn: _Learner,
-    seed: int,
-    n_jobs: int | None,
-) -> list[float]:
-    """Return the mean cost (eq. 2) over the rows held out, for each penalty."""
+def _mean_cost(cost: Matrix, y: Indices, scores: Matrix) -> float:
+    """Return eq. 2 for the classes with the highest scores."""
+    return float(cost[y, scores.argmax(axis=1)].mean())
 
-    def paid(C: float, design: _Design, rows: Indices) -> float:
-        scores = _held_out_scores(design, rows, y, len(cost), C, learn, seed)
-        return float(cost[y[rows], scores.argmax(axis=1)].sum())
+# %% ../../nbs/03_similarity/06_tuning.ipynb #545c5e80
+class _Validation:
+    """Cross-validates `model(design, held_out, setting)`, which returns held-out scores."""
 
-    totals = _in_parallel(paid, [(C, *fold) for C in penalties for fold in folds], n_jobs)
-    n_held_out = sum(len(rows) for _, rows in folds)
-    return [float(total) / n_held_out for total in np.reshape(totals, (-1, len(folds))).sum(axis=1)]
+    def __init__(
+        self,
+        model: Callable[[_Design, Indices, Any], Matrix],
+        folds: list[tuple[_Design, Indices]],
+        y: Indices,
+        loss: Callable[[Indices, Matrix], float],
+        n_jobs: int | None = -1,
+        progress: Callable[[int], object] = int,
+    ) -> None:
+        self.model, self.folds, self.loss, self.n_jobs, self.progress = (
+            model,
+            folds,
+            loss,
+            n_jobs,
+            progress,
+        )
+        self.truth = np.concatenate([y[rows] for _, rows in folds])
+        self.scores: dict[Any, Matrix] = {}
+
+    def losses(self, settings: Sequence[Any]) -> list[float]:
+        new = [setting for setting in settings if setting not in self.scores]
+        parts = iter(
+            _in_parallel(self.model, [(*fold, s) for s in new for fold in self.folds], self.n_jobs)
+        )
+        self.scores |= {
+            setting: np.concatenate([next(parts) for _ in self.folds]) for setting in new
+        }
+        self.progress(len(new))
+        return [self.loss(self.truth, self.scores[setting]) for setting in settings]
+
+
+def _design_folds(
+    X: Features, y: Indices, n_folds: int, groups: Any, rescale: bool
+) -> list[tuple[_Design, Indices]]:
+    """Return each fold's training rows as a design, with its held-out rows."""
+    folds = [(_Design(X, train, rescale), rows) for train, rows in _folds(y, n_folds, groups)]
+    if not folds:
+        warnings.warn(
+            "No class has a row to spare for validation, so nothing is tuned.", stacklevel=4
+        )
+    return folds
+
+
+@contextmanager
+def _searching(title: str, verbose: bool) -> Iterator[Callable[[int], object]]:
+    """Count the settings tried. A poor one may not converge; only the final model has to."""
+    with _bar(title, "settings", verbose) as bar, warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield bar.update
+
+# %% ../../nbs/03_similarity/06_tuning.ipynb #baed666e
+def _first_penalty(y: Indices) -> float:
+    rows_per_class = len(y) / len(np.unique(y))
+    return 0.25 if rows_per_class >= 16 else 1.0 if rows_per_class >= 6 else 4.0

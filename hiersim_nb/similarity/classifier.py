@@ -6,23 +6,28 @@
 __all__ = ['SimilarityClassifier']
 
 # %% ../../nbs/03_similarity/07_classifier.ipynb #875fbc35
-import warnings
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 
-from .._folds import _folds
-from .._progress import _bar
 from .._search import _search
 from .._types import Features, Indices, Labels, Matrix, Seed
 from .._validation import _check_choice, _check_positive, _new_features, _training_data
-from ._tuning import _ROUGH, _START, _cv_costs
+from hiersim_nb.similarity._tuning import (
+    _ROUGH,
+    _design_folds,
+    _first_penalty,
+    _held_out_scores,
+    _mean_cost,
+    _searching,
+    _Validation,
+)
 from .admm import solve_admm
-from .embedding import SemanticEmbedding, _Design, _linear_scores
+from .embedding import SemanticEmbedding, _linear_scores
 from .problem import _check_mu
 from .sdp import solve_sdp
 from .subgradient import solve_subgradient
@@ -38,14 +43,26 @@ class _ScoreClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Features) -> Matrix:
         raise NotImplementedError
 
+    def _fit(self, X: Features, y: Any, groups: Any) -> Matrix | None:
+        """Train, and return the held-out scores of the chosen settings if any were validated."""
+        raise NotImplementedError
+
+    def _features(self, X: Any) -> Any:
+        return _new_features(self, X)
+
+    def fit(self, X: Features, y: Any, groups: Any = None) -> Self:
+        """Train on features `X` and labels `y`. Rows of one of the `groups` share their folds."""
+        self._fit(X, y, groups)
+        return self
+
     def decision_function(self, X: Features) -> Matrix:
         """Return the scores, (n, c); for two classes, the second minus the first, (n,)."""
-        scores = self._scores(_new_features(self, X))
+        scores = self._scores(self._features(X))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict(self, X: Features) -> Labels:
         """Return the class with the highest score."""
-        best = self._scores(_new_features(self, X)).argmax(axis=1)
+        best = self._scores(self._features(X)).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def __sklearn_tags__(self) -> Tags:
@@ -70,8 +87,7 @@ class _EmbeddingClassifier(_ScoreClassifier):
     def _learn(self, Z: Matrix, y: Indices, final: bool = False) -> Matrix:
         raise NotImplementedError
 
-    def fit(self, X: Features, y: Any, groups: Any = None) -> Self:
-        """Train on features `X` and labels `y`. Rows of one of the `groups` share their folds."""
+    def _fit(self, X: Features, y: Any, groups: Any) -> Matrix | None:
         _check_positive(tol=self.tol, **({} if self.C == "auto" else {"C": self.C}))
         _check_choice("rescale", self.rescale, ["auto", True, False])
         X, self.classes_, codes = _training_data(self, X, y)
@@ -79,32 +95,23 @@ class _EmbeddingClassifier(_ScoreClassifier):
         rescale = self.C == "auto" if self.rescale == "auto" else self.rescale
         seed = check_random_state(self.random_state).randint(2**31 - 1)
 
-        tried = self._tune(X, codes, groups, rescale, seed) if self.C == "auto" else {}
-        self.cv_results_ = {"C": sorted(tried), "mean_cost": [tried[C] for C in sorted(tried)]}
-        self.C_ = next(iter(tried), 1.0) if self.C == "auto" else self.C
+        self.C_, self.cv_results_ = 1.0 if self.C == "auto" else self.C, dict[str, Any]()
+        held_out = None
+        if self.C == "auto" and (folds := _design_folds(X, codes, self.cv, groups, rescale)):
+            model = partial(
+                _held_out_scores, y=codes, c=len(self.cost_), learn=self._learn, seed=seed
+            )
+            with _searching("Choosing C", self.verbose) as progress:
+                loss = partial(_mean_cost, self.cost_)
+                validation = _Validation(model, folds, codes, loss, self.n_jobs, progress)
+                tried = _search(validation.losses, _first_penalty(codes))
+            self.C_, held_out = next(iter(tried)), validation.scores[next(iter(tried))]
+            self.cv_results_ = {"C": sorted(tried), "mean_cost": [tried[C] for C in sorted(tried)]}
         self.embedding_ = SemanticEmbedding(
             self.C_, rescale=rescale, tol=self.tol, random_state=seed, verbose=self.verbose
         ).fit(X, self.classes_[codes])
         self.similarity_ = self._learn(self._embed(X), codes, final=True)
-        return self
-
-    def _tune(
-        self, X: Features, y: Indices, groups: Any, rescale: bool, seed: int
-    ) -> dict[float, float]:
-        folds = [(_Design(X, train, rescale), rows) for train, rows in _folds(y, self.cv, groups)]
-        if not folds:
-            warnings.warn("No class has a row to spare for validation; using C=1.", stacklevel=3)
-            return {}
-        with _bar("Choosing C", "values", self.verbose) as bar, warnings.catch_warnings():
-            # A poor candidate may not converge. Only the final model has to.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-
-            def losses(values: list[float]) -> list[float]:
-                costs = _cv_costs(folds, y, self.cost_, values, self._learn, seed, self.n_jobs)
-                bar.update(len(values))
-                return costs
-
-            return _search(losses, _START)
+        return held_out
 
     def _embed(self, X: Features) -> Matrix:
         return _linear_scores(X, self.embedding_.coef_, self.embedding_.intercept_)
@@ -193,11 +200,10 @@ class SimilarityClassifier(_EmbeddingClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Features, y: Any, groups: Any = None) -> Self:
-        """Train on features `X` and labels `y`. Rows of one of the `groups` share their folds."""
+    def _fit(self, X: Features, y: Any, groups: Any) -> Matrix | None:
         _check_choice("solver", self.solver, _SOLVERS)
         _check_mu(self.mu, below_one=self.solver == "admm")
-        return super().fit(X, y, groups)
+        return super()._fit(X, y, groups)
 
     def _learn(self, Z: Matrix, y: Indices, final: bool = False) -> Matrix:
         if not final:

@@ -170,6 +170,11 @@ class Taxonomy:
         """
         return cls(*_read_tree(path, format, header, columns))
 
+    @classmethod
+    def _flat(cls, labels: Any) -> Self:
+        """Hang the labels from a root, in the order given."""
+        return cls((_ROOT, *map(_text, labels)), (-1, *[0] * len(labels)))
+
     @property
     def leaves(self) -> list[str]:
         return [self._directory.label(int(node)) for node in np.flatnonzero(self._heights == 0)]

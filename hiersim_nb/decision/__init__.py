@@ -1,0 +1,6 @@
+"""Beyond the paper: probabilities, decisions of least expected cost, and backing off."""
+
+from .hierarchical import HierarchicalClassifier, predict_node
+from .tree_softmax import TreeSoftmaxClassifier
+
+__all__ = ["HierarchicalClassifier", "TreeSoftmaxClassifier", "predict_node"]
