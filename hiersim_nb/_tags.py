@@ -11,6 +11,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 from sklearn.utils.multiclass import check_classification_targets
@@ -23,13 +24,13 @@ _TagMatrix: TypeAlias = NDArray[np.bool]
 
 
 def _form(Y: Any) -> str:
-    """Return "lists", "matrix", "sparse" or "labels"."""
+    """Return "lists", "matrix", "frame", "sparse" or "labels"."""
     if Y is None:
         raise InputError("A tagger requires y to be passed, but the target y is None.")
     if issparse(Y):
         return "sparse"
     if hasattr(Y, "columns"):
-        return "matrix"
+        return "frame"
     rows = Y if isinstance(Y, Sequence) else np.asarray(Y)
     if isinstance(Y, str) or getattr(rows, "ndim", 1) == 0 or len(rows) == 0:
         raise InputError("Expected the tags of one or more images.")
@@ -84,6 +85,8 @@ def _from_matrix(Y: _TagMatrix, classes: Labels, form: str, order: Indices) -> A
         return classes[Y[:, 0].astype(int) if len(classes) == 2 else Y.argmax(axis=1)]
     if form == "lists":
         return [classes[ranked[row[ranked]]].tolist() for row, ranked in zip(Y, order, strict=True)]
+    if form == "frame":
+        return pd.DataFrame(Y.astype(int), columns=classes)
     return csr_array(Y.astype(int)) if form == "sparse" else Y.astype(int)
 
 # %% ../nbs/05_tagging/01_tags.ipynb #cbab91d4

@@ -46,6 +46,20 @@ def test_tables_of_tags(tmp_path, text, expected):
     assert read_dataset(tmp_path / "tags.csv").labels == expected
 
 
+def test_a_folder_named_root(folder, tmp_path):
+    expected = read_dataset(folder).labels
+    (tmp_path / "top").mkdir()
+    folder.rename(tmp_path / "top/root")
+    assert read_dataset(tmp_path / "top").labels == expected
+
+
+@pytest.mark.parametrize("other", ["keywords", "label_2"])
+def test_other_columns_do_not_displace_the_label(tmp_path, other):
+    (tmp_path / "a.png").touch()
+    (tmp_path / "labels.csv").write_text(f"image,label,{other}\na.png,cat,cute")
+    assert read_dataset(tmp_path / "labels.csv").labels == ["cat"]
+
+
 def test_the_folder_above_the_splits_is_noticed(photos):
     with pytest.warns(UserWarning, match="splits"):
         read_dataset(photos)

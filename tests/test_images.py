@@ -62,7 +62,16 @@ def test_the_vocabulary_shrinks_to_what_there_is():
 
 
 @pytest.mark.parametrize(
-    "images", ["one.jpg", [], np.zeros((5, 784)), [np.full((9, 9), np.nan)], [None], [np.zeros(4)]]
+    "images",
+    [
+        "one.jpg",
+        [],
+        np.zeros((5, 784)),
+        [np.full((9, 9), np.nan)],
+        [None],
+        np.zeros((9, 9, 3)),
+        [np.zeros(4)],
+    ],
 )
 def test_what_is_no_list_of_images_is_refused(bow, images):
     with pytest.raises(InputError):

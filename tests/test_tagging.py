@@ -116,6 +116,8 @@ def test_known_sets_are_known_and_the_other_decoders_follow_the_scores(tagged):
         model.set_params(decoder="top_k", k=1).predict(new).argmax(1), scores.argmax(1)
     )
     assert model.set_params(k=99).predict(new).all()
+    with pytest.raises(InputError, match="Fit again"):
+        model.fit(X, Y).set_params(decoder="threshold", threshold="auto").predict(new)
 
 
 def test_the_unit_of_the_features_does_not_matter(tagged):
@@ -181,6 +183,8 @@ def test_scores_of_lists_and_matrices_agree(tagged):
     Y = tagged[1]
     lists = [list(NAMES[row == 1]) for row in Y]
     assert tag_scores(lists, lists[::-1]) == tag_scores(csr_matrix(Y), Y[::-1])
+    frame = pd.DataFrame(Y, columns=NAMES)
+    assert tag_scores(frame, frame[NAMES[::-1]])["pooled_f1"] == 1
     assert set(tag_scores([[], []], [[], []]).values()) == {0}
     with pytest.raises(InputError, match="both"):
         tag_scores(lists, Y)

@@ -114,6 +114,29 @@ def test_rank_tables_keep_their_names(read):
     assert read("category,name\nHats,Women\nShirts,Women").leaves[0] == "Hats > Women"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "subcategory,category\ncat,pet\ndog,pet\naudi,car",
+        "species,family,genus\ncat,pet,\ndog,pet,\naudi,car,",
+        "superclass,class,subclass\npet,,cat\npet,,dog\ncar,audi,",
+        "grandparent,parent,child\npet,,cat\npet,,dog\ncar,audi,",
+    ],
+)
+def test_ranks_in_any_order_and_under_edge_like_names(read, text):
+    assert read(text) == Taxonomy.from_dict({"pet": ["cat", "dog"], "car": ["audi"]})
+
+
+def test_a_top_node_without_children_stays(read):
+    tree = Taxonomy.from_dict({"animal": ["pet"], "pet": ["cat"], "car": []})
+    assert tree == read("parent,child\nanimal,pet\npet,cat\n,car") and tree.leaves == ["cat", "car"]
+
+
+def test_merged_cells_are_reported(read):
+    with pytest.warns(UserWarning, match="blank on line 3"):
+        read("category,item\nFruit,Apple\n,Banana")
+
+
 def test_remarks_are_no_ranks(read):
     assert read("group,name,Notes\nx,a,checked\nx,b,").leaves == ["a", "b"]
     assert read("weight,child,parent\n1,a,x\n2,b,x").leaves == ["a", "b"]

@@ -83,18 +83,18 @@ def _read_folders(top: Path) -> Dataset:
         )
     if loose := [file.name for names, file in found if not names]:
         warnings.warn(f"In no class folder, and so left out: {_some(loose)}.", stacklevel=3)
-    if {"train", "test"} <= (tops := {names[0] for names, _ in labelled}) or {
-        "train",
-        "val",
-    } <= tops:
+    tops = {names[0].casefold() for names, _ in labelled}
+    if tops & {"train", "training"} and tops & {"test", "testing", "val", "valid", "validation"}:
         message = (
             f"{top} seems to hold splits, which are read as classes. Did you mean {top / 'train'}?"
         )
         warnings.warn(message, stacklevel=3)
 
     taxonomy = Taxonomy.read(top)
-    directory = taxonomy._directory
-    label = {directory.path(node): directory.label(node) for node in range(len(taxonomy.names))}
+    # Folders and nodes are in the same order, once the folders are sorted as the tree is.
+    folders = sorted({tuple(name.strip() for name in names) for names, _ in _walk(top) if names})
+    nodes = range(len(taxonomy.names) - len(folders), len(taxonomy.names))  # past an added root
+    label = dict(zip(folders, map(taxonomy._directory.label, nodes), strict=True))
     labels = [label[tuple(name.strip() for name in names)] for names, _ in labelled]
     return Dataset([file for _, file in labelled], labels, taxonomy)
 
@@ -114,8 +114,11 @@ def _find_header(rows: list[_Row], table: Path) -> tuple[dict[str, int], list[st
         for role, synonyms in _COLUMNS.items():
             if word := next((word for word in synonyms if word in words), None):
                 columns[role] = words.index(word)
+        if "label" in columns and "tags" in columns and "tags" not in words:
+            del columns["tags"]  # keywords beside a label are only remarks
         if "image" in columns and ("label" in columns or "tags" in columns):
-            if twice := [role for role, i in columns.items() if words.count(words[i]) > 1]:
+            exact = [cell.casefold() for cell in row.cells]
+            if twice := [role for role, i in columns.items() if exact.count(exact[i]) > 1]:
                 raise InputError(f"{table}, line {row.line}: there are two {twice[0]} columns.")
             return columns, row.cells, [r for r in rows[start + 1 :] if r.cells != row.cells]
     raise InputError(
@@ -180,6 +183,11 @@ def _read_table(table: Path) -> Dataset:
         names = [tag for tags in labels for tag in tags]
     else:
         labels = names = [_one_label(own, columns["label"], table) for own in images.values()]
+        if lists := [label for label in labels if re.search("[;|]", label)]:
+            message = (
+                f"{table}: {lists[0]!r} is read as one class. For tags, head the column 'tags'."
+            )
+            warnings.warn(message, stacklevel=3)
     if twins := _twins((name, None) for name in dict.fromkeys(names)):
         warnings.warn(f"{table}: read as different: {_some(twins)}.", stacklevel=3)
     groups = None

@@ -150,6 +150,9 @@ class HierarchicalClassifier(_ScoreClassifier):
             members, held_out, rows = (self._own if self.estimator is None else self._wrap)(
                 X, y, groups, folds
             )
+            if len(unchecked := np.setdiff1d(self.classes_[counts > 2], y[rows])):
+                message = f"Calibration leaves out {_some(unchecked)}: no group could be held out."
+                warnings.warn(message, stacklevel=3)
         self._calibrate(members, held_out, codes[rows])
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Labels]:
@@ -281,7 +284,10 @@ class HierarchicalClassifier(_ScoreClassifier):
         return self._proba(self._features(X))
 
     def predict_node_proba(self, X: Features) -> Matrix:
-        """Return the probability of each of `nodes_`; a parent's is the sum of its children's."""
+        """Return the probability of each of `nodes_`: the sum of its children's.
+
+        An inner node that was itself a training label adds the probability of that class.
+        """
         p = self.predict_proba(X)
         return _Ladder(self.taxonomy_, self.class_nodes_).probabilities(p)
 

@@ -7,6 +7,7 @@ __all__ = ['PretrainedFeatures']
 
 # %% ../../nbs/02_images/05_pretrained.ipynb #389d0e74
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
@@ -28,8 +29,10 @@ from .reading import _ImageLike, _pixels
 def _transformers() -> Iterator[Any]:
     """Import transformers, and keep it quiet for the length of the block."""
     try:
-        import torch  # noqa: F401
-        import transformers
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "IProgress not found")  # for bars that we turn off
+            import torch  # noqa: F401
+            import transformers
     except ImportError as error:
         raise ImportError(
             "Pretrained features need torch and transformers, which are in the extra 'deep' "

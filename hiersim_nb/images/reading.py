@@ -91,7 +91,8 @@ _Result = TypeVar("_Result")
 
 def _image_list(images: Any) -> list[_ImageLike]:
     """Return the images in a list, an array, a Series or a table of one column."""
-    if isinstance(images, str | os.PathLike | Image.Image):
+    one_array = getattr(images, "ndim", 0) == 3 and images.shape[2] in (1, 3, 4)
+    if one_array or isinstance(images, str | os.PathLike | Image.Image):
         raise InputError("Expected a list of images. For a single image, put it in a list.")
     if getattr(images, "ndim", None) == 2:
         if images.shape[1] != 1:

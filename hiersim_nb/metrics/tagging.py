@@ -48,10 +48,14 @@ def tag_scores(Y_true: Any, Y_pred: Any, *, tags: Sequence[str] | None = None) -
     forms = {_form(Y) for Y in pair}
     if forms == {"labels"}:
         pair, forms = [[[str(label)] for label in Y] for Y in pair], {"lists"}
+    if forms == {"frame"} and set(Y_true.columns) == set(Y_pred.columns):
+        pair = [Y_true, Y_pred[Y_true.columns]]
+    elif forms == {"frame"}:
+        raise InputError("Y_true and Y_pred must have the same columns.")
     if forms == {"lists"}:
         names = sorted({tag for Y in pair for row in Y for tag in row}) if tags is None else tags
         truth, answers = (_indicate(Y, list(names) or [""]) for Y in pair)
-    elif forms <= {"matrix", "sparse"} and tags is None:
+    elif forms <= {"matrix", "frame", "sparse"} and tags is None:
         truth, answers = map(_zero_one, pair)
     else:
         raise InputError(

@@ -90,9 +90,8 @@ class _KernelTagger(_Tagger):
         self.known_sets_, self.set_index_ = _known_sets(Y)
         self.frequency_ = Y.mean(axis=0)
         self._solve(K, Y)
-        if self.threshold != "auto":
-            self.threshold_ = self.threshold
-        else:
+        self.threshold_ = None
+        if self.threshold == "auto":
             rows = np.random.default_rng(0).permutation(len(Y))[:500]
             scores = self._balanced(self._left_out(K, rows))
             self.threshold_ = _threshold_for(scores, Y[rows].sum())
@@ -152,6 +151,9 @@ class _KernelTagger(_Tagger):
     def _decode(self, X: Features, top: int | None = None) -> tuple[_TagMatrix, Indices]:
         """Return the tags chosen, by the decoder or as the `top` best, and all tags best first."""
         decoder, k = ("top_k", top) if top else (self.decoder, self.k)
+        threshold = getattr(self, "threshold_", 0) if self.threshold == "auto" else self.threshold
+        if decoder == "threshold" and threshold is None:
+            raise InputError("threshold='auto' is worked out in fit. Fit again, or give a number.")
         chosen, order = [], []
         for K in self._grams(X):
             scores = self._balanced(self._raw_scores(K))
@@ -160,8 +162,6 @@ class _KernelTagger(_Tagger):
             elif decoder == "top_k":
                 chosen.append(_top_k(scores, k) & (self.frequency_ > 0))
             else:
-                chosen.append(
-                    scores > (self.threshold_ if self.threshold == "auto" else self.threshold)
-                )
+                chosen.append(np.greater(scores, np.asarray(threshold)))
             order.append(np.argsort(-scores, axis=1, kind="stable"))
         return np.concatenate(chosen), np.concatenate(order)

@@ -47,7 +47,7 @@ class JointSVM(_KernelTagger):
     fit_intercept : bool
         Whether to learn a bias. Needs the linear output kernel.
     decoder : "known_sets", "top_k" or "threshold"
-        How scores become tags. It can be changed after `fit`, as can `k` and `threshold`.
+        How scores become tags. It can be changed after `fit`, as can `k`.
     k : int
         The number of tags for "top_k".
     threshold : float or "auto"
@@ -70,7 +70,7 @@ class JointSVM(_KernelTagger):
     known_sets_ : boolean array of shape (sets, T)
         The tag sets seen in training.
     gamma_, threshold_ : float
-        The values used.
+        The width used, and the threshold that "auto" found (else None).
     objective_, n_iter_
         The dual's value, and the number of sweeps.
     """

@@ -22,8 +22,27 @@ _PARENT = {"parent", "parentid", "parentname", "hypernym", "broader", "superclas
 _CHILD = {"child", "childid", "childname", "hyponym", "narrower", "subclass"}
 _LEAF = {"species", "name", "label", "leaf", "product", "item", "node", "fine"}
 _RANK = {"domain", "kingdom", "phylum", "class", "order", "family", "genus", "rank", "level"}
-_RANK |= {"department", "category", "subcategory", "group", "type", "coarse", "taxon"}
-_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks", "description", "url"}
+_RANK |= {
+    "department",
+    "category",
+    "subcategory",
+    "group",
+    "type",
+    "coarse",
+    "taxon",
+    "grandparent",
+}
+_REMARKS = {
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remark",
+    "remarks",
+    "description",
+    "url",
+    "count",
+}
 _HEADINGS = _PARENT | _CHILD | _LEAF | _RANK | _REMARKS
 
 
@@ -43,7 +62,7 @@ def _split_header(
             return [], rows
         warnings.warn(
             f"{path}, line {first.line}: took {_some(first.cells)} for headings. If it is a "
-            "class, add a header row such as level1,level2 or pass header=False.",
+            "class, add a header row such as level1,level2 (in Python: header=False).",
             stacklevel=4,
         )
     return first.cells, [row for row in later if row.cells != first.cells]
@@ -53,8 +72,8 @@ def _recognise(headings: list[str], rows: list[_Row]) -> str:
     """Return "parent-child", "child-parent" or "ranks"."""
     words = [_word(heading) for heading in headings]
     if max(len(row.cells) for row in rows) > 2:
-        if not _PARENT.isdisjoint(words):
-            raise InputError("an edge list has two columns. Remove the others, or pass columns=.")
+        if _RANK.isdisjoint(words) and not _PARENT.isdisjoint(words):
+            raise InputError("an edge list has two columns. Remove the others.")
         return "ranks"
     for column, word in enumerate(words[:2]):
         if word in _PARENT:
@@ -69,24 +88,25 @@ def _recognise(headings: list[str], rows: list[_Row]) -> str:
     if left_once == right_once:
         raise InputError(
             "cannot tell which column holds the parents. "
-            "Add a header row, parent,child or child,parent, or pass format=."
+            "Add a header row, parent,child or child,parent. In Python, format= says it too."
         )
     return "parent-child" if right_once else "child-parent"
 
 
-def _edges(rows: list[_Row], parent: int) -> list[tuple[str, str]]:
-    """Return (parent, child) pairs. A blank parent marks a top node."""
+def _edge_tree(rows: list[_Row], parent: int) -> _Lists:
+    """Return the tree, given the column of the parents. A blank parent marks a top node."""
     for row in rows:
         if len(row.cells) > 2 or not row.cell(1 - parent):
             raise InputError(f"line {row.line} should hold a parent and a child: {row.cells}.")
     edges = [(row.cell(parent), row.cell(1 - parent)) for row in rows if row.cell(parent)]
-    linked = {name for edge in edges for name in edge}
-    tops = {row.cell(1 - parent) for row in rows} - {child for _, child in edges}
-    if tops <= linked:
-        return edges
-    return edges + [("root", top) for top in tops | (linked - {child for _, child in edges})]
+    return _from_edges(edges, nodes=[row.cell(1 - parent) for row in rows])
 
 # %% ../../nbs/01_taxonomy/04_formats.ipynb #7df39887
+_USUAL_ORDER = ["level", "rank", "domain", "kingdom", "phylum", "department", "coarse", "group"]
+_USUAL_ORDER += ["category", "subcategory", "superclass", "class", "subclass", "order", "family"]
+_USUAL_ORDER += ["genus", "type", "species", "fine", "product", "item", "leaf", "label", "name"]
+
+
 def _rank_paths(headings: list[str], rows: list[_Row], *, trust_order: bool) -> list[list[str]]:
     """Return the path of each row, from general to specific."""
     for row in rows:
@@ -94,20 +114,25 @@ def _rank_paths(headings: list[str], rows: list[_Row], *, trust_order: bool) -> 
             raise InputError(f"line {row.line} has more cells than the header: {row.cells}.")
         if any(" > " in cell for cell in row.cells):
             raise InputError(f"line {row.line} has ' > ' in a cell. Give each rank its own column.")
+    if blank := [row.line for row in rows if not row.cell(0)]:
+        message = (
+            f"The first rank is blank on line {blank[0]}. It is skipped, not filled from above."
+        )
+        warnings.warn(message, stacklevel=4)
     paths = [[cell for cell in row.cells if cell] for row in rows]
     distinct = {tuple(path) for path in paths if len(path) > 1}
     never_repeats = len({path[0] for path in distinct}) == len(distinct)
     later_repeats = len({path[1] for path in distinct}) < len(distinct)
     if trust_order or not (never_repeats and later_repeats):
         return paths
-    first = _word(headings[0]) if headings else None
-    if first in _LEAF:
-        return [path[::-1] for path in paths]
-    if first in _RANK:
-        return paths
+    words = [_word(heading) for heading in headings]
+    if words and set(words) <= set(_USUAL_ORDER):
+        order = sorted(range(len(words)), key=lambda column: _USUAL_ORDER.index(words[column]))
+        return [[row.cell(column) for column in order if row.cell(column)] for row in rows]
     raise InputError(
         "the first column never repeats, so it does not look like the most general rank. Keep only "
-        "the ranks, general ones first, under headings such as level1,level2; or pass columns=."
+        "the ranks, general ones first, under headings such as level1,level2. "
+        "In Python, columns= can choose them."
     )
 
 # %% ../../nbs/01_taxonomy/04_formats.ipynb #67761285
@@ -123,7 +148,8 @@ def _select(headings: list[str], rows: list[_Row], columns: Sequence[str]) -> li
 def _useful_columns(headings: list[str]) -> list[str]:
     """Return the headings that describe the tree, or none if they all do."""
     edge = [heading for heading in headings if _word(heading) in _PARENT | _CHILD]
-    if len(edge) == 2 and sum(_word(heading) in _PARENT for heading in edge) == 1:
+    ranked = any(_word(heading) in _RANK - {"rank", "level", "type"} for heading in headings)
+    if len(edge) == 2 and sum(_word(heading) in _PARENT for heading in edge) == 1 and not ranked:
         useful = edge
     else:
         useful = [heading for heading in headings if _word(heading) not in _REMARKS]
@@ -167,7 +193,7 @@ def _read_tree(
         if form == "ranks":
             tree = _from_paths(_rank_paths(headings, rows, trust_order=bool(format or columns)))
         else:
-            tree = _from_edges(_edges(rows, parent=int(form == "child-parent")))
+            tree = _edge_tree(rows, parent=int(form == "child-parent"))
         return _warn_of_twins(tree, path, edges=form != "ranks")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -50,9 +50,9 @@ def _from_paths(paths: Iterable[Sequence[str]]) -> _Lists:
     return _flatten(tops)
 
 # %% ../../nbs/01_taxonomy/01_nodes.ipynb #c330c14d
-def _from_edges(edges: Iterable[tuple[str, str]]) -> _Lists:
-    """Reduce (parent, child) pairs to a tree."""
-    candidates: dict[str, set[str]] = defaultdict(set)
+def _from_edges(edges: Iterable[tuple[str, str]], nodes: Iterable[str] = ()) -> _Lists:
+    """Reduce (parent, child) pairs to a tree, which also holds any `nodes` that have no edge."""
+    candidates: dict[str, set[str]] = defaultdict(set, {name: set() for name in nodes})
     for parent, child in edges:
         candidates[child].add(parent)
     try:

@@ -143,7 +143,7 @@ class Taxonomy:
     def from_dict(cls, tree: Mapping[Any, Any]) -> Self:
         """Build from nested dictionaries and lists, or from `{parent: [children]}` throughout."""
         if edges := _adjacency_edges(tree):
-            return cls.from_edges(edges)
+            return cls(*_from_edges(map(_edge, edges), nodes=map(_text, tree)))
         return cls.from_paths(_nested_paths(tree))
 
     @classmethod
