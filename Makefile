@@ -44,8 +44,10 @@ docs: dev
 	"$(BIN)/nbdev_docs"
 	"$(BIN)/nbdev_readme"
 
+# ONLY=04 picks notebooks by the start of their names. RESUME=1 keeps the models of the last run.
 experiments: deep
-	for notebook in nbs/experiments/*.ipynb; do \
+	$(if $(RESUME),,rm -f "$${HIERSIM_CACHE:-$$HOME/.cache/hiersim_nb}"/experiment-models/*.joblib)
+	for notebook in nbs/experiments/$(ONLY)*.ipynb; do \
 	    "$(BIN)/jupyter" execute --inplace "$$notebook" || exit 1; done
 	"$(BIN)/nbdev_clean"
 

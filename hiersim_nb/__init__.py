@@ -4,6 +4,7 @@ The `__init__.py` files list the public names and are written by hand. Every oth
 exported from a notebook in `nbs/`.
 """
 
+from .comparison import compare
 from .datasets import read_dataset
 from .decision import HierarchicalClassifier, TreeSoftmaxClassifier, predict_node
 from .errors import InputError
@@ -25,6 +26,7 @@ __all__ = [
     "SimilarityClassifier",
     "Taxonomy",
     "TreeSoftmaxClassifier",
+    "compare",
     "load",
     "predict_node",
     "read_dataset",

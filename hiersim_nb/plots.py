@@ -199,6 +199,24 @@ def plot_tags(images: Any, y_true: Any, y_pred: Any, *, limit: int = 8) -> Figur
         ax.set_xlabel("\n".join(lines), size=8)
     return figure
 
+# %% ../nbs/07_measures/04_plots.ipynb #273a5792
+def _plot_differences(differences: Mapping[str, pd.DataFrame], reference: str) -> Figure:
+    """Draw a panel for each measure, from each method's "difference", "margin" and "verdict"."""
+    n_methods = len(next(iter(differences.values())))
+    figure = plt.figure(figsize=(10, 1.2 + 0.3 * n_methods), layout="constrained")
+    axes = figure.subplots(1, len(differences), sharey=True, squeeze=False)[0]
+    for ax, (measure, rows) in zip(axes, differences.items(), strict=True):
+        ax.axvline(0, color="0.6", linewidth=1)
+        for place, row in enumerate(rows.to_dict("records")):
+            colour = {"better": "C0", "worse": "C3"}.get(row["verdict"], "0.5")
+            ax.errorbar(row["difference"], place, xerr=row["margin"], fmt="o", color=colour)
+        ax.xaxis.set_major_locator(MaxNLocator(5))
+        ax.set_xlabel(f"{measure.replace('_', ' ')} minus {_short(reference)}'s")
+    axes[0].set_yticks(range(n_methods), map(_short, rows.index))
+    axes[0].set_ylim(n_methods - 0.5, -0.5)
+    figure.suptitle("95% intervals. Blue: better. Red: worse. Grey: no clear difference.", size=10)
+    return figure
+
 # %% ../nbs/07_measures/04_plots.ipynb #527390e4
 def plot_convergence(
     solutions: Mapping[str, Solution], optimum: float, *, ax: Axes | None = None

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['save', 'load']
 
-# %% ../nbs/08_data/03_store.ipynb #de1c4928
+# %% ../nbs/08_data/03_store.ipynb #a89feada
 import io
 import json
 import math
@@ -24,7 +24,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._files import _replacing
 from ._types import FilePath
-from .baselines.flat import FlatSVM
+from .baselines import HPS, DistLearning, FlatRidge, FlatSVM, SSVMtax, SVMtax, Taxem
 from .decision.hierarchical import HierarchicalClassifier
 from .decision.tree_softmax import TreeSoftmaxClassifier
 from .errors import InputError
@@ -40,11 +40,12 @@ from .tagging.joint_svm import JointSVM
 from .tagging.rivals import IndependentSVMs, KernelRidgeTagger
 from .taxonomy.tree import Taxonomy
 
-# %% ../nbs/08_data/03_store.ipynb #9b6d7e68
+# %% ../nbs/08_data/03_store.ipynb #7be3b46b
 _VERSION = 1
 _FEATURES = [CenteredNormalizer, ColorHistogram, DenseSiftBow, PretrainedFeatures]
-_CLASSIFIERS = [FlatSVM, HierarchicalClassifier, SemanticEmbedding, SimilarityClassifier]
+_CLASSIFIERS = [HierarchicalClassifier, SemanticEmbedding, SimilarityClassifier]
 _CLASSIFIERS += [SimilaritySearch, TreeSoftmaxClassifier]
+_CLASSIFIERS += [DistLearning, FlatRidge, FlatSVM, HPS, SSVMtax, SVMtax, Taxem]
 _TAGGERS = [AutoTagger, IndependentSVMs, JointSVM, KernelRidgeTagger]
 _CONTAINERS = {
     FrozenEstimator: ["estimator"],

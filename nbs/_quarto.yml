@@ -32,7 +32,7 @@ website:
         contents: 05_tagging/*.ipynb
       - section: Baselines
         contents: 06_baselines/*.ipynb
-      - section: Measures and pictures
+      - section: Measuring and comparing
         contents: 07_measures/*.ipynb
       - section: Data and model files
         contents: 08_data/*.ipynb

@@ -16,7 +16,7 @@ from hiersim_nb import (
     Taxonomy,
     TreeSoftmaxClassifier,
 )
-from hiersim_nb.baselines import FlatSVM
+from hiersim_nb.baselines import HPS, DistLearning, FlatRidge, FlatSVM, SSVMtax, SVMtax, Taxem
 from hiersim_nb.images import CenteredNormalizer
 from hiersim_nb.metrics import make_scorers
 
@@ -28,6 +28,13 @@ from hiersim_nb.metrics import make_scorers
         SemanticEmbedding(),
         SimilarityClassifier(),
         FlatSVM(),
+        # These tune as FlatSVM does. Fixed settings save minutes.
+        FlatRidge(C=1.0),
+        HPS(C=1.0, rescale=True),
+        SVMtax(C=1.0, steepness=1.0, rescale=True),
+        SSVMtax(C=1.0, rescale=True),
+        Taxem(C=1.0, mu=0.3, rescale=True),
+        DistLearning(C=1.0, mu=0.3, rescale=True),
         CenteredNormalizer(),
         TreeSoftmaxClassifier(),
         TreeSoftmaxClassifier(kernel="rbf", C=10.0),

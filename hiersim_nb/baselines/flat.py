@@ -5,42 +5,15 @@
 # %% auto #0
 __all__ = ['FlatSVM']
 
-# %% ../../nbs/06_baselines/01_flat.ipynb #6d5a0411
-from typing import Literal
-
+# %% ../../nbs/06_baselines/01_flat.ipynb #ecca0022
 import numpy as np
-import pandas as pd
 
-from .._types import Indices, Matrix, Seed
+from .._types import Indices, Matrix
 from ..similarity.classifier import _EmbeddingClassifier
-from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/06_baselines/01_flat.ipynb #936505ed
+# %% ../../nbs/06_baselines/01_flat.ipynb #d21ec452
 class FlatSVM(_EmbeddingClassifier):
     """One-versus-all linear SVMs. Parameters and attributes are those of `SimilarityClassifier`."""
-
-    def __init__(
-        self,
-        taxonomy: Taxonomy | None = None,
-        *,
-        cost: pd.DataFrame | None = None,
-        C: float | Literal["auto"] = "auto",
-        rescale: bool | Literal["auto"] = "auto",
-        cv: int = 3,
-        tol: float = 1e-3,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.taxonomy = taxonomy
-        self.cost = cost
-        self.C = C
-        self.rescale = rescale
-        self.cv = cv
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def _learn(self, Z: Matrix, y: Indices, final: bool = False) -> Matrix:
         return np.eye(Z.shape[1])

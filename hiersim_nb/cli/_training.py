@@ -53,16 +53,12 @@ def _check_output(out: Path, *inputs: Path | None) -> None:
     if out.exists() and any(path and out.samefile(path) for path in inputs):
         raise InputError(f"--out would overwrite {out}, which is an input.")
 
-# %% ../../nbs/09_command_line/02_training.ipynb #f196c7b1
+# %% ../../nbs/09_command_line/02_training.ipynb #b33b0058
 _METHODS = ["auto", "similarity", "joint-svm"]
 
 
-def _classifier(
-    photos: Dataset, tree: Taxonomy | None, method: str, top: int | None
-) -> tuple[Any, Any]:
-    """Return an unfitted classifier and the labels to fit it with."""
-    if method == "joint-svm" or top:
-        raise InputError("--method joint-svm and --top are for a table with a tags column.")
+def _tree_and_labels(photos: Dataset, tree: Taxonomy | None) -> tuple[Taxonomy | None, list[str]]:
+    """Return the tree that counts, which is the folders' unless one is given, and the labels."""
     tree = tree or photos.taxonomy
     labels = _labels_in(photos, tree) if tree else photos.labels
     if len(set(labels)) < 2:
@@ -71,6 +67,16 @@ def _classifier(
         warnings.warn(
             "Without --taxonomy or nested folders, all mistakes cost the same.", stacklevel=1
         )
+    return tree, labels
+
+
+def _classifier(
+    photos: Dataset, tree: Taxonomy | None, method: str, top: int | None
+) -> tuple[Any, Any]:
+    """Return an unfitted classifier and the labels to fit it with."""
+    if method == "joint-svm" or top:
+        raise InputError("--method joint-svm and --top are for a table with a tags column.")
+    tree, labels = _tree_and_labels(photos, tree)
     return (HierarchicalClassifier if method == "auto" else SimilarityClassifier)(tree), labels
 
 

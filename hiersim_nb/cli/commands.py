@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #9488dce8
+# %% ../../nbs/09_command_line/01_commands.ipynb #cc87c379
 import json
 import warnings
 from pathlib import Path
@@ -14,13 +14,15 @@ from typing import Any
 import click
 
 from .._files import _replacing
+from ._comparing import _compare
 from ._demo import _run_demo
 from ._output import _csv, _figures
 from ._training import _METHODS, _Run, _train
 from ._using import _evaluate, _predict
+from ..comparison.running import _DEFAULT_METHODS, _NAMED
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #7586cd49
+# %% ../../nbs/09_command_line/01_commands.ipynb #40ae891c
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -63,20 +65,24 @@ _accuracy = click.option(
 )
 _device = click.option("--device", default="cpu", show_default=True, help="Where a network runs.")
 _quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress bars.")
-
-# %% ../../nbs/09_command_line/01_commands.ipynb #f9b37ad5
-@main.command("train")
-@click.argument("data", type=_EXISTING)
-@click.option("--out", required=True, type=_NEW, help="The model file to write.")
-@click.option(
+_taxonomy = click.option(
     "--taxonomy", type=_EXISTING, help="An edge list or rank table.  [default: the folders]"
 )
-@click.option(
+_features = click.option(
     "--features",
     help="sift, color, a network's hub name or folder, or several joined by +.  "
     "[default: sift; for tags, sift+color]",
 )
-@click.option("--words", default=1000, type=_COUNT, show_default=True, help="SIFT words.")
+_words = click.option("--words", default=1000, type=_COUNT, show_default=True, help="SIFT words.")
+_seed = click.option("--seed", default=0, type=click.IntRange(0, 2**32 - 1), show_default=True)
+
+# %% ../../nbs/09_command_line/01_commands.ipynb #3b420cdf
+@main.command("train")
+@click.argument("data", type=_EXISTING)
+@click.option("--out", required=True, type=_NEW, help="The model file to write.")
+@_taxonomy
+@_features
+@_words
 @click.option(
     "--method",
     default="auto",
@@ -84,7 +90,7 @@ _quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress bars
     help="The best by cross-validation (the default), or a paper's own.",
 )
 @click.option("--top", type=_COUNT, help="For tags: tune for, and answer with, this many an image.")
-@click.option("--seed", default=0, type=click.IntRange(0, 2**32 - 1), show_default=True)
+@_seed
 @_jobs
 @_device
 @_quiet
@@ -111,7 +117,7 @@ def _predict_command(out: Path | None, jobs: int, device: str, quiet: bool, **op
     else:
         click.echo(table, nl=False)
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #6eb6d809
+# %% ../../nbs/09_command_line/01_commands.ipynb #fe97ff2c
 @main.command("evaluate")
 @click.argument("model", type=_EXISTING)
 @click.argument("data", type=_EXISTING)
@@ -130,6 +136,29 @@ def _evaluate_command(as_json: bool, jobs: int, device: str, quiet: bool, **opti
     """Measure MODEL on labelled DATA; a classifier against the tree that it was trained with."""
     results = _evaluate(run=_Run(jobs, device, not quiet), **options)
     click.echo(json.dumps(results) if as_json else _figures(results))
+
+
+@main.command("compare")
+@click.argument("data", type=_EXISTING)
+@click.option("--test", type=_EXISTING, help="Test photographs.  [default: random splits of DATA]")
+@_taxonomy
+@click.option(
+    "--methods",
+    default=",".join(_DEFAULT_METHODS),
+    show_default=True,
+    help=f"'all', or some of: {', '.join(_NAMED)}.",
+)
+@click.option("--splits", type=_COUNT, help="How many random splits to test on.  [default: 5]")
+@click.option("--out", type=_NEW, help="Write comparison.csv and comparison.png in this folder.")
+@_features
+@_words
+@_seed
+@_jobs
+@_device
+@_quiet
+def _compare_command(jobs: int, device: str, quiet: bool, **options: Any) -> None:
+    """Tune, train and test several classifiers on DATA, and set each against the flat SVM."""
+    click.echo(_compare(run=_Run(jobs, device, not quiet), **options))
 
 
 @main.command("taxonomy")

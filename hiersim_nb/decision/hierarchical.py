@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HierarchicalClassifier', 'predict_node']
 
-# %% ../../nbs/04_decision/05_hierarchical.ipynb #d086148f
+# %% ../../nbs/04_decision/05_hierarchical.ipynb #52caf791
 import warnings
 from dataclasses import replace
 from typing import Any, Self
@@ -35,7 +35,8 @@ from ._calibration import _blend, _decision_cost, _fit_weights
 from .tree_softmax import TreeSoftmaxClassifier
 from ..errors import InputError, _some
 from ..metrics.classification import _score_matrix
-from ..similarity.classifier import SimilarityClassifier, _ScoreClassifier
+from ..similarity._base import _ScoreClassifier
+from ..similarity.classifier import SimilarityClassifier
 from ..taxonomy._cost import _class_cost
 from ..taxonomy._ladder import _Ladder
 from ..taxonomy.tree import Taxonomy

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TreeSoftmaxClassifier']
 
-# %% ../../nbs/04_decision/02_tree_softmax.ipynb #5a174d7d
+# %% ../../nbs/04_decision/02_tree_softmax.ipynb #f14fb086
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -21,8 +21,8 @@ from .._search import _search
 from .._types import Features, Indices, Matrix, Vector
 from .._validation import _check_choice, _check_positive, _training_data
 from ._softmax import _minimise, _preconditioner, _SoftmaxLoss
+from ..similarity._base import _ScoreClassifier
 from ..similarity._tuning import _design_folds, _searching, _Validation
-from ..similarity.classifier import _ScoreClassifier
 from ..similarity.embedding import _blocks, _dense_rows, _Design, _linear_scores
 from ..taxonomy._cost import _class_cost
 from ..taxonomy.tree import Taxonomy
@@ -35,7 +35,7 @@ def _kernel_features(X: Matrix) -> tuple[Matrix, float]:
     K[np.diag_indices_from(K)] += 1e-6  # twins among the images make K singular
     return np.ascontiguousarray(cholesky(K, lower=True, overwrite_a=True)), gamma
 
-# %% ../../nbs/04_decision/02_tree_softmax.ipynb #b1610bca
+# %% ../../nbs/04_decision/02_tree_softmax.ipynb #167fa522
 def _log_loss(y: Indices, scores: Matrix) -> float:
     return -float(log_softmax(scores, axis=1)[np.arange(len(y)), y].mean())
 
@@ -158,7 +158,7 @@ class TreeSoftmaxClassifier(_ScoreClassifier):
                 self.C_ = next(iter(tried))
             losses = validation.losses([(self.C_, weight) for weight in weights])
         self.tree_weight_ = weights[int(np.argmin(losses))]
-        return validation.scores[self.C_, self.tree_weight_]
+        return validation.held_out((self.C_, self.tree_weight_))
 
     def _scores(self, X: Features) -> Matrix:
         if self.kernel == "linear":

@@ -6,7 +6,7 @@
 __all__ = ['accuracy', 'hierarchical_loss', 'ranking_precision', 'top_k_accuracy', 'top_k_hierarchical_loss',
            'classification_scores', 'make_scorers']
 
-# %% ../../nbs/07_measures/01_classification.ipynb #ae085f4b
+# %% ../../nbs/07_measures/01_classification.ipynb #4cd455f3
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral
@@ -17,7 +17,7 @@ import pandas as pd
 from sklearn.metrics import make_scorer
 from sklearn.utils import check_scalar
 
-from .._types import Indices, Labels, Matrix
+from .._types import Indices, Labels, Matrix, Vector
 from ..errors import InputError
 from ..taxonomy._cost import _check_taxonomy
 from ..taxonomy.tree import Taxonomy, _text
@@ -65,7 +65,7 @@ def hierarchical_loss(y_true: Any, y_pred: Any, taxonomy: Taxonomy | None) -> fl
     """Return the mean height of the lowest common ancestor of truth and prediction (eq. 17)."""
     return float(np.mean(_prediction_heights(y_true, y_pred, taxonomy)))
 
-# %% ../../nbs/07_measures/01_classification.ipynb #5b89f7c6
+# %% ../../nbs/07_measures/01_classification.ipynb #1eac52f1
 def _score_matrix(scores: Any) -> Matrix:
     """Return a column for each class, also where two classes share one column."""
     array = np.asarray(scores, dtype=np.float64)
@@ -85,14 +85,14 @@ def _scored_heights(
     return matrix, _answer_heights(truth[:, None], names, taxonomy)
 
 
-def _reciprocal_rank(scores: Matrix, heights: Indices) -> float:
+def _reciprocal_ranks(scores: Matrix, heights: Indices) -> Vector:
     true_score = np.where(heights == 0, scores, -np.inf).max(axis=1, keepdims=True)
-    return float(np.mean((heights == 0).any(axis=1) / (scores >= true_score).sum(axis=1)))
+    return np.asarray((heights == 0).any(axis=1) / (scores >= true_score).sum(axis=1))
 
 
 def ranking_precision(y_true: Any, scores: Any, classes: Any) -> float:
     """Return the mean of 1 / (rank of the true class), with ties counted against it (eq. 18)."""
-    return _reciprocal_rank(*_scored_heights(y_true, scores, classes, None))
+    return float(_reciprocal_ranks(*_scored_heights(y_true, scores, classes, None)).mean())
 
 # %% ../../nbs/07_measures/01_classification.ipynb #65328f40
 def _ranking(scores: Matrix, k: int) -> Indices:
@@ -118,7 +118,7 @@ def top_k_hierarchical_loss(
         _top_heights(*_scored_heights(y_true, scores, classes, taxonomy), k).min(axis=1).mean()
     )
 
-# %% ../../nbs/07_measures/01_classification.ipynb #12df0dd2
+# %% ../../nbs/07_measures/01_classification.ipynb #4cdd458c
 def _model_scores(model: Any, X: Any) -> Matrix:
     method = "decision_function" if hasattr(model, "decision_function") else "predict_proba"
     return _score_matrix(getattr(model, method)(X))
@@ -133,7 +133,7 @@ def classification_scores(
     return {
         "accuracy": float(np.mean(top[:, 0] == 0)),
         "hierarchical_loss": float(np.mean(top[:, 0])),
-        "ranking_precision": _reciprocal_rank(matrix, heights),
+        "ranking_precision": float(_reciprocal_ranks(matrix, heights).mean()),
         f"top_{k}_accuracy": float(np.mean(top.min(axis=1) == 0)),
         f"top_{k}_hierarchical_loss": float(np.mean(top.min(axis=1))),
     }

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/03_similarity/06_tuning.ipynb #2cdf9052
+# %% ../../nbs/03_similarity/06_tuning.ipynb #99567750
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -18,28 +19,26 @@ from .._folds import _folds
 from .._parallel import _in_parallel
 from .._progress import _bar
 from .._types import Features, Indices, Matrix
-from .embedding import _Design, _linear_scores, _solve_svms
+from .embedding import _Design, _linear_scores, _one_versus_all, _solve_svms
 
-# %% ../../nbs/03_similarity/06_tuning.ipynb #b05a9820
-_Learner: TypeAlias = Callable[[Matrix, Indices], Matrix]
-_ROUGH = 1e-2
+# %% ../../nbs/03_similarity/06_tuning.ipynb #a5207593
+_ROUGH, _ROUGH_SWEEPS = 1e-2, 1000
 
 
-def _held_out_scores(
-    design: _Design, held_out: Indices, C: float, *, y: Indices, c: int, learn: _Learner, seed: int
-) -> Matrix:
-    """Train both steps on the rows of `design`, and return the scores of the rows `held_out`."""
-    train = design.rows
-    coef, bias, _ = _solve_svms(design, y[train], c, C, tol=_ROUGH, max_iter=300, seed=seed)
-    S = learn(_linear_scores(design.X, coef, bias, train), y[train])
-    return _linear_scores(design.X, coef, bias, held_out) @ S
+def _fold_embeddings(
+    design: _Design, y: Indices, c: int, held_out: Indices, C: float, seed: int
+) -> tuple[Matrix, Matrix]:
+    """Train SVMs on the rows of `design`. Return their embedding, and that of `held_out`."""
+    coef, bias, _ = _solve_svms(design, y, _one_versus_all(c), C, _ROUGH, _ROUGH_SWEEPS, seed)
+    embed = partial(_linear_scores, design.X, coef, bias)
+    return embed(design.rows), embed(held_out)
 
 
 def _mean_cost(cost: Matrix, y: Indices, scores: Matrix) -> float:
     """Return eq. 2 for the classes with the highest scores."""
     return float(cost[y, scores.argmax(axis=1)].mean())
 
-# %% ../../nbs/03_similarity/06_tuning.ipynb #545c5e80
+# %% ../../nbs/03_similarity/06_tuning.ipynb #a530bba1
 class _Validation:
     """Cross-validates `model(design, held_out, setting)`, which returns held-out scores."""
 
@@ -52,25 +51,24 @@ class _Validation:
         n_jobs: int | None = -1,
         progress: Callable[[int], object] = int,
     ) -> None:
-        self.model, self.folds, self.loss, self.n_jobs, self.progress = (
-            model,
-            folds,
-            loss,
-            n_jobs,
-            progress,
-        )
+        self.model, self.folds, self.loss = model, folds, loss
+        self.n_jobs, self.progress = n_jobs, progress
         self.truth = np.concatenate([y[rows] for _, rows in folds])
         self.scores: dict[Any, Matrix] = {}
 
+    def _compute(self, settings: Sequence[Any]) -> None:
+        if new := [setting for setting in settings if setting not in self.scores]:
+            tasks = [(*fold, setting) for setting in new for fold in self.folds]
+            parts = iter(_in_parallel(self.model, tasks, self.n_jobs))
+            self.scores |= {s: np.concatenate([next(parts) for _ in self.folds]) for s in new}
+            self.progress(len(new))
+
+    def held_out(self, setting: Any) -> Matrix:
+        self._compute([setting])
+        return self.scores[setting]
+
     def losses(self, settings: Sequence[Any]) -> list[float]:
-        new = [setting for setting in settings if setting not in self.scores]
-        parts = iter(
-            _in_parallel(self.model, [(*fold, s) for s in new for fold in self.folds], self.n_jobs)
-        )
-        self.scores |= {
-            setting: np.concatenate([next(parts) for _ in self.folds]) for setting in new
-        }
-        self.progress(len(new))
+        self._compute(settings)
         return [self.loss(self.truth, self.scores[setting]) for setting in settings]
 
 

@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['solve_admm']
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #b5a811ce
+# %% ../../nbs/03_similarity/05_admm.ipynb #bdf48272
 import time
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numba import njit
@@ -19,20 +21,18 @@ from hiersim_nb.similarity.problem import (
     Solution,
     _check_limits,
     _check_mu,
-    _check_problem,
     _finish,
     _Lagrangian,
+    _Problem,
     _share,
-    _value,
-    _violations,
-    project_psd,
 )
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #cc1060d0
+# %% ../../nbs/03_similarity/05_admm.ipynb #f6783aaf
 class _QuadraticStep:
     """Solves step 1, for the eigenvalues `w` and eigenvectors `Q` of Z'Z and a price `rho`."""
 
     def __init__(self, w: Vector, Q: Matrix, rho: float) -> None:
+        w = np.maximum(w, 0)  # rounding can leave one below zero
         self.w, self.Q, self.rho = w, Q, rho
         self.sigma = 1 + 0.1 * rho * float(np.median(w))  # in step with the data's own pull
         self.q = q = Q.sum(axis=0) / np.sqrt(len(w))
@@ -88,7 +88,7 @@ def _hinge_step(
             M[i, k] = v[k] - U[i, k]
             F[i, k] = M[i, k] - U[i, k]
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #60ed694c
+# %% ../../nbs/03_similarity/05_admm.ipynb #9b9ed03b
 def _centre_rows(X: Matrix) -> Matrix:
     """Return X J."""
     return np.asarray(X - X.mean(axis=1, keepdims=True))
@@ -97,46 +97,85 @@ def _centre_rows(X: Matrix) -> Matrix:
 class _Admm:
     """The three copies and their disagreements."""
 
-    def __init__(self, Z: Matrix, y: Indices, cost: Matrix, mu: float) -> None:
-        self.Z, self.y, self.cost, self.g = Z, y, cost, mu / (2 * (1 - mu))
-        w, Q = np.linalg.eigh(Z.T @ Z)
-        self.quadratic = _QuadraticStep(np.maximum(w, 0), Q, rho=self.g)
-        self.T = project_psd(1 - cost)
-        self.M = Z @ _centre_rows(self.T)
-        self.U, self.V, self.t = np.zeros_like(Z), np.zeros_like(cost), np.zeros(len(y))
-        self.target = Z.T @ self.M  # Z'(M - U)
+    def __init__(self, problem: _Problem, step_for: Callable[[float], _QuadraticStep]) -> None:
+        self.problem, self.step_for = problem, step_for
+        self.g = problem.mu / (2 * (1 - problem.mu))
+        self.quadratic = step_for(self.g)
+        self.T = problem.project(problem.prior)
+        self.M = problem.Z @ _centre_rows(problem.weights(self.T))
+        self.U, self.V = np.zeros_like(self.M), np.zeros_like(self.T)
+        self.t = np.zeros(len(self.M))
+        self.target = problem.Z.T @ self.M  # Z'(M - U)
 
     def iterate(self) -> None:
-        rho, sigma = self.quadratic.rho, self.quadratic.sigma
-        B = 1 - self.cost + sigma * (self.T - self.V) + rho * _centre_rows(self.target)
+        p, rho, sigma = self.problem, self.quadratic.rho, self.quadratic.sigma
+        B = p.prior + sigma * (self.T - self.V) + rho * p.slope(_centre_rows(self.target))
         S = self.quadratic.solve(B)
 
-        SJ, self.target = _centre_rows(S), np.zeros_like(S)
-        for start in range(0, len(self.y), 1024):
+        SJ, self.target = _centre_rows(p.weights(S)), np.zeros_like(self.target)
+        for start in range(0, len(p.y), 1024):
             b = slice(start, start + 1024)
-            F = self.Z[b] @ SJ
-            _hinge_step(F, self.M[b], self.U[b], self.t[b], self.y[b], self.cost, self.g / rho)
-            self.target += self.Z[b].T @ F
+            F = p.Z[b] @ SJ
+            _hinge_step(F, self.M[b], self.U[b], self.t[b], p.y[b], p.cost, self.g / rho)
+            self.target += p.Z[b].T @ F
 
         relaxed = _RELAX * S + (1 - _RELAX) * self.T
-        self.T = project_psd(relaxed + self.V)
+        self.T = p.project(relaxed + self.V)
         self.V += relaxed - self.T
 
     def multiply_rho(self, factor: float) -> None:
         """Change the prices. U and V are measured in units of them, so they change too."""
         old = self.quadratic
-        self.quadratic = _QuadraticStep(old.w, old.Q, old.rho * factor)
+        self.quadratic = self.step_for(old.rho * factor)
         self.U /= factor
         self.V *= old.sigma / self.quadratic.sigma
-        self.target = self.Z.T @ (self.M - self.U)
+        self.target = self.problem.Z.T @ (self.M - self.U)
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #29e9ab97
+# %% ../../nbs/03_similarity/05_admm.ipynb #3a399383
 def _price_factor(multiplier_lag: float, matrix_lag: float) -> float:
     """Return what to multiply rho by; 1 while the two parts of the gap are roughly balanced."""
     imbalance = 2 * max(multiplier_lag, 1e-30) / max(matrix_lag, 1e-30)
     return 1.0 if 1 / 4 < imbalance < 4 else float(np.clip(imbalance**0.25, 1 / 3, 3))
 
 
+def _run_admm(
+    problem: _Problem,
+    step_for: Callable[[float], _QuadraticStep],
+    tol: float,
+    max_iter: int | None,
+    verbose: bool = False,
+) -> Solution:
+    """Iterate until the gap is within `tol`. `step_for(rho)` is step 1 at that price."""
+    max_iter, start, mu = _check_limits(tol, max_iter, 5000), time.perf_counter(), problem.mu
+    _check_mu(mu, below_one=True)
+    if mu == 0:
+        S = problem.project(problem.prior)
+        value = problem.bowl(S)
+        return _finish("ADMM", S, [Checkpoint(0, time.perf_counter() - start, value, value)], True)
+
+    state, history = _Admm(problem, step_for), []
+    best_S, best, bound, next_change = state.T, np.inf, 0.0, 0.0
+    with _bar("Similarity", "iterations", verbose) as bar:
+        for iteration in range(1, max_iter + 1):
+            state.iterate()
+            bar.update()
+            if iteration % 10 and iteration < max_iter:
+                continue
+            L = _Lagrangian(2 * (1 - mu) * state.quadratic.rho * state.U, problem)
+            value, floor = problem.value(state.T), L.minimum()
+            if value < best:
+                best_S, best = state.T, value
+            bound = min(max(bound, floor), best)  # neither improves at every iteration
+            history.append(Checkpoint(iteration, time.perf_counter() - start, best, bound))
+            if _share(best - bound, best) <= tol:
+                break
+            factor = _price_factor(value - L(state.T), L(state.T) - floor)
+            if factor != 1 and iteration >= next_change:
+                state.multiply_rho(factor)
+                next_change = 1.2 * iteration
+    return _finish("ADMM", best_S, history, _share(best - bound, best) <= tol)
+
+# %% ../../nbs/03_similarity/05_admm.ipynb #36631af6
 def solve_admm(
     Z: Matrix,
     y: Indices,
@@ -166,33 +205,6 @@ def solve_admm(
     verbose : bool
         Whether to show progress.
     """
-    Z, y, cost = _check_problem(Z, y, cost, mu)
-    max_iter, start = _check_limits(tol, max_iter, 5000), time.perf_counter()
-    _check_mu(mu, below_one=True)
-    if mu == 0:
-        S = project_psd(1 - cost)
-        value = _value(S, np.zeros(0), cost, mu)
-        return _finish("ADMM", S, [Checkpoint(0, time.perf_counter() - start, value, value)], True)
-
-    state, history = _Admm(Z, y, cost, mu), []
-    best_S, best, bound, next_change = state.T, np.inf, 0.0, 0.0
-    with _bar("Similarity", "iterations", verbose) as bar:
-        for iteration in range(1, max_iter + 1):
-            state.iterate()
-            bar.update()
-            if iteration % 10 and iteration < max_iter:
-                continue
-            value = _value(state.T, _violations(state.T, Z, y, cost), cost, mu)
-            L = _Lagrangian(2 * (1 - mu) * state.quadratic.rho * state.U, Z, y, cost, mu)
-            floor = L.minimum()
-            if value < best:
-                best_S, best = state.T, value
-            bound = min(max(bound, floor), best)  # neither improves at every iteration
-            history.append(Checkpoint(iteration, time.perf_counter() - start, best, bound))
-            if _share(best - bound, best) <= tol:
-                break
-            factor = _price_factor(value - L(state.T), L(state.T) - floor)
-            if factor != 1 and iteration >= next_change:
-                state.multiply_rho(factor)
-                next_change = 1.2 * iteration
-    return _finish("ADMM", best_S, history, _share(best - bound, best) <= tol)
+    problem = _Problem(Z, y, cost, mu)
+    step_for = partial(_QuadraticStep, *np.linalg.eigh(problem.Z.T @ problem.Z))
+    return _run_admm(problem, step_for, tol, max_iter, verbose)

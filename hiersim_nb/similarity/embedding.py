@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['SemanticEmbedding']
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #85b63517
+# %% ../../nbs/03_similarity/01_embedding.ipynb #3be30073
 import warnings
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -21,27 +22,37 @@ from .._progress import _bar
 from .._types import Features, Indices, Matrix, Seed, Vector
 from .._validation import _check_positive, _new_features, _training_data
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #53fec1a0
+# %% ../../nbs/03_similarity/01_embedding.ipynb #0ad6a235
 @njit(cache=True, nogil=True, fastmath=True)
-def _block_steps(F: Matrix, K: Matrix, Y: Matrix, A: Matrix, C: float) -> tuple[Matrix, float]:
-    """Step through one block, updating `A`. Return the changes of `A * Y`, and the gap seen."""
-    n_rows, c = F.shape
-    change = np.zeros_like(F)
-    gap = 0.0
-    for i in range(n_rows):
-        for k in range(c):
-            shortfall = 1 - Y[i, k] * F[i, k]
-            gap += C * max(shortfall, 0.0) - A[i, k] * shortfall
-            old = A[i, k]
-            A[i, k] = min(max(old + shortfall / K[i, i], 0.0), C)
-            change[i, k] = (A[i, k] - old) * Y[i, k]
-        for j in range(i + 1, n_rows):
-            for k in range(c):
-                F[j, k] += K[i, j] * change[i, k]
-    return change, gap
+def _dot(a: Vector, b: Vector) -> Any:
+    total = a.dtype.type(0)
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #9b4ae2e1
-_BLOCK = 128
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _block_steps(
+    X: Matrix, Y: Matrix, rows: Indices, A: Matrix, active: NDArray[np.bool], W: Matrix, C: float
+) -> float:
+    """Step through the block `X`, `Y`, which is `rows` of `A` and `active`. Return the gap seen."""
+    lengths, gap = [_dot(X[i], X[i]) for i in range(len(X))], 0.0
+    for k in range(len(W)):  # not enumerate(W), whose rows numba does not know to be contiguous
+        w = W[k]
+        for i, row in enumerate(rows):
+            if active[row, k]:
+                x, old, shortfall = X[i], A[row, k], 1 - Y[i, k] * _dot(X[i], w)
+                gap += C * max(shortfall, 0.0) - old * shortfall
+                A[row, k] = min(max(old + shortfall / lengths[i], 0.0), C)
+                change = (A[row, k] - old) * Y[i, k]
+                active[row, k] = change != 0
+                if change != 0:
+                    for j in range(len(w)):
+                        w[j] += change * x[j]
+    return gap
+
+# %% ../../nbs/03_similarity/01_embedding.ipynb #14d0f542
+_BLOCK, _CACHED = 256, 32  # rows for a matrix product, and rows that fit in the cache
 
 
 def _dense_rows(X: Features, rows: Indices) -> Matrix:
@@ -52,11 +63,22 @@ def _blocks(rows: Indices, size: int = _BLOCK) -> list[Indices]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
+@njit(cache=True, nogil=True)
+def _fetch(X: Matrix, rows: Indices, mean: Vector, scale: float) -> Matrix:
+    """Return `(X[rows] - mean) * scale` with a column of ones, in a single pass over memory."""
+    block, factor = np.ones((len(rows), len(mean) + 1), dtype=X.dtype), X.dtype.type(scale)
+    for i, row in enumerate(rows):
+        source, target = X[row], block[i]
+        for j in range(len(mean)):
+            target[j] = (source[j] - mean[j]) * factor
+    return block
+
+
 class _Design:
     """Some rows of `X`, optionally rescaled, with a last column of ones."""
 
     def __init__(self, X: Features, rows: Indices, rescale: bool) -> None:
-        self.X, self.rows = X, rows
+        self.X, self.rows, self.rescale = X, rows, rescale
         self.mean, self.scale = np.zeros(X.shape[1], dtype=X.dtype), 1.0
         if rescale:
             total = sum(_dense_rows(X, b).sum(axis=0, dtype=np.float64) for b in _blocks(rows))
@@ -66,11 +88,10 @@ class _Design:
             self.scale = float(spread**-0.5) if spread > 0 else 1.0
 
     def block(self, positions: Indices) -> Matrix:
-        block = np.empty((len(positions), len(self.mean) + 1), dtype=self.X.dtype)
-        np.subtract(_dense_rows(self.X, self.rows[positions]), self.mean, out=block[:, :-1])
-        block[:, :-1] *= self.scale
-        block[:, -1] = 1
-        return block
+        X, rows = self.X, self.rows[positions]
+        if issparse(X):
+            X, rows = _dense_rows(X, rows), np.arange(len(rows))
+        return _fetch(X, rows, self.mean, self.scale)
 
     def unscale(self, W: Matrix) -> tuple[Matrix, Vector]:
         """Return the weights (c, d) and biases (c,) that act on the original features."""
@@ -85,57 +106,84 @@ def _linear_scores(
     rows = np.arange(X.shape[0]) if rows is None else rows
     return np.concatenate([X[block] @ coef.T + intercept for block in _blocks(rows, 1024)])
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #9ab2219b
-def _relative_gap(design: _Design, Y: Matrix, A: Matrix, W: Matrix, C: float) -> float:
-    """Return the duality gap of all the SVMs together, as a share of their objective."""
-    hinge = sum(
-        np.maximum(1 - Y[b] * (design.block(b) @ W), 0).sum(dtype=np.float64)
-        for b in _blocks(np.arange(len(Y)))
-    )
-    primal = np.sum(W**2, dtype=np.float64) / 2 + C * hinge
-    return float(1 - _dual_objective(A, W) / primal)
+# %% ../../nbs/03_similarity/01_embedding.ipynb #00304d6a
+_SWEEPS = 5000
 
 
-def _dual_objective(A: Matrix, W: Matrix) -> float:
-    return float(A.sum(dtype=np.float64) - np.sum(W**2, dtype=np.float64) / 2)
+def _one_versus_all(c: int) -> Matrix:
+    return 2 * np.eye(c) - 1
+
+
+class _Svms:
+    """The dual variables and the weights of several SVMs on the same rows."""
+
+    def __init__(self, design: _Design, y: Indices, signs: Matrix, C: float) -> None:
+        dtype = design.X.dtype
+        self.design, self.y, self.signs, self.C = design, y, signs.astype(dtype), float(C)
+        self.A = np.zeros((len(y), signs.shape[1]), dtype=dtype)
+        self.W = np.zeros((signs.shape[1], len(design.mean) + 1), dtype=dtype)
+        self.active = np.ones(self.A.shape, dtype=np.bool)
+
+    def sweep(self, order: Indices, full: bool) -> float:
+        """Visit the rows in this order, and return the gap seen."""
+        seen = 0.0
+        for rows in _blocks(order, _BLOCK if full else _CACHED):
+            X, Y = self.design.block(rows), self.signs[self.y[rows]]
+            if full:
+                short, duals = Y * (X @ self.W.T) < 1, self.A[rows]
+                self.active[rows] = np.where(short, duals < self.C, duals > 0)
+            for start in range(0, len(rows), _CACHED):
+                b = slice(start, start + _CACHED)
+                seen += _block_steps(X[b], Y[b], rows[b], self.A, self.active, self.W, self.C)
+        return seen
+
+    def dual(self) -> float:
+        return float(self.A.sum(dtype=np.float64) - np.sum(self.W**2, dtype=np.float64) / 2)
+
+    def gap(self) -> float:
+        """Return the duality gap of all the SVMs together, as a share of their objective."""
+        primal = np.sum(self.W**2, dtype=np.float64) / 2
+        for rows in _blocks(np.arange(len(self.y))):
+            margins = self.signs[self.y[rows]] * (self.design.block(rows) @ self.W.T)
+            primal += self.C * np.maximum(1 - margins, 0).sum(dtype=np.float64)
+        return float(1 - self.dual() / primal)
+
+# %% ../../nbs/03_similarity/01_embedding.ipynb #a8539f97
+def _warn_if_short(solver: str, gap: float, tol: float, max_iter: int) -> None:
+    if gap > tol:
+        message = (
+            f"{solver} stopped after {max_iter} sweeps at a gap of {gap:.2g}, above tol={tol}. "
+            "Use rescale=True, or lower C."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
 def _solve_svms(
     design: _Design,
     y: Indices,
-    c: int,
+    signs: Matrix,
     C: float,
-    *,
     tol: float,
     max_iter: int,
     seed: Seed,
     verbose: bool = False,
 ) -> tuple[Matrix, Vector, int]:
-    """Solve eq. 3 for all `c` classes. Return weights, biases and the number of sweeps."""
-    rng, dtype = check_random_state(seed), design.X.dtype
-    Y = np.where(y[:, None] == np.arange(c), np.int8(1), np.int8(-1)).astype(dtype)
-    A, W = np.zeros_like(Y), np.zeros((len(design.mean) + 1, c), dtype=dtype)
+    """Solve eq. 3 for each column of `signs`. Return weights, biases and the number of sweeps."""
+    svms, rng = _Svms(design, y, signs, C), check_random_state(seed)
+    full, goal = True, np.inf  # the first sweep says little, so the second is full too
     with _bar("Embedding", "sweeps", verbose) as bar:
         for sweep in range(1, max_iter + 1):
-            seen = 0.0
-            for block in _blocks(rng.permutation(len(y))):
-                X, duals = design.block(block), A[block]
-                change, gap = _block_steps(X @ W, X @ X.T, Y[block], duals, float(C))
-                A[block] = duals
-                W += X.T @ change
-                seen += gap
+            seen, enough = svms.sweep(rng.permutation(len(y)), full), tol * svms.dual()
             bar.update()
-            if seen <= tol * _dual_objective(A, W) and _relative_gap(design, Y, A, W, C) <= tol:
-                return *design.unscale(W), sweep
-    if (gap := _relative_gap(design, Y, A, W, C)) > tol:
-        message = (
-            f"The SVMs stopped after {max_iter} sweeps at a gap of {gap:.2g}, above tol={tol}. "
-            "Use rescale=True, lower C or raise max_iter."
-        )
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    return *design.unscale(W), max_iter
+            if full and seen <= enough and svms.gap() <= tol:
+                return *design.unscale(svms.W.T), sweep
+            if full and sweep > 1:
+                goal = max(seen / 4, enough / 2)
+            full = seen <= goal or sweep % 50 == 0
+    _warn_if_short("The SVMs", svms.gap(), tol, max_iter)
+    return *design.unscale(svms.W.T), max_iter
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #31fa7314
+# %% ../../nbs/03_similarity/01_embedding.ipynb #9eb026e5
 class SemanticEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Map features to the scores of one-versus-all linear SVMs (eq. 3 and 4).
 
@@ -170,7 +218,7 @@ class SemanticEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         *,
         rescale: bool = False,
         tol: float = 1e-3,
-        max_iter: int = 2000,
+        max_iter: int = _SWEEPS,
         random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
@@ -189,7 +237,7 @@ class SemanticEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.coef_, self.intercept_, self.n_iter_ = _solve_svms(
             _Design(X, np.arange(len(codes)), self.rescale),
             codes,
-            len(self.classes_),
+            _one_versus_all(len(self.classes_)),
             self.C,
             tol=self.tol,
             max_iter=self.max_iter,

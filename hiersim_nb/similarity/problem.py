@@ -27,15 +27,45 @@ def _violations(S: Matrix, Z: Matrix, y: Indices, cost: Matrix) -> Matrix:
     F += cost[y]
     return F
 
-# %% ../../nbs/03_similarity/02_problem.ipynb #bb764568
-def _check_problem(Z: Any, y: Any, cost: Any, mu: float) -> tuple[Matrix, Indices, Matrix]:
-    """Return `Z`, `y` and `cost` as arrays, if they make a problem."""
-    Z, y = check_array(Z, dtype=np.float64, order="C", input_name="Z"), np.asarray(y)
-    n, c = Z.shape
-    if y.shape != (n,) or y.dtype.kind not in "iu" or y.min() < 0 or y.max() >= c:
-        raise InputError(f"y must hold an integer from 0 to {c - 1} for each of the {n} rows of Z.")
-    _check_mu(mu)
-    return Z, y.astype(np.intp), np.ascontiguousarray(_check_cost(cost, c))
+# %% ../../nbs/03_similarity/02_problem.ipynb #1ac7f8ad
+class _Problem:
+    """The data of eq. 11.
+
+    The scores are `Z @ weights(S)`. Here the weights are S itself; a rival that computes its scores
+    otherwise replaces `weights` and its adjoint, `slope`, and can then use the same solver.
+    """
+
+    def __init__(self, Z: Any, y: Any, cost: Any, mu: float) -> None:
+        Z, y = check_array(Z, dtype=np.float64, order="C", input_name="Z"), np.asarray(y)
+        n, c = Z.shape
+        if y.shape != (n,) or y.dtype.kind not in "iu" or y.min() < 0 or y.max() >= c:
+            raise InputError(
+                f"y must hold an integer from 0 to {c - 1} for each of the {n} rows of Z."
+            )
+        _check_mu(mu)
+        self.Z: Matrix = Z
+        self.y: Indices = y.astype(np.intp)
+        self.cost, self.mu = np.ascontiguousarray(_check_cost(cost, c)), mu
+        self.prior = 1 - self.cost
+
+    def weights(self, S: Matrix) -> Matrix:
+        return S
+
+    def slope(self, G: Matrix) -> Matrix:
+        """Turn a gradient with respect to the weights into one with respect to S."""
+        return G
+
+    def project(self, S: Matrix) -> Matrix:
+        return project_psd(S)
+
+    def violations(self, S: Matrix) -> Matrix:
+        return _violations(self.weights(S), self.Z, self.y, self.cost)
+
+    def bowl(self, S: Matrix) -> float:
+        return float((1 - self.mu) * np.sum((S - self.prior) ** 2))
+
+    def value(self, S: Matrix) -> float:
+        return float(self.mu * np.maximum(self.violations(S), 0).sum()) + self.bowl(S)
 
 
 def _check_mu(mu: object, below_one: bool = False) -> None:
@@ -45,17 +75,12 @@ def _check_mu(mu: object, below_one: bool = False) -> None:
         raise InputError("ADMM needs mu below 1. For mu=1 use the subgradient or the sdp solver.")
 
 
-def _value(S: Matrix, violations: Matrix, cost: Matrix, mu: float) -> float:
-    return float(mu * np.maximum(violations, 0).sum() + (1 - mu) * np.sum((S - (1 - cost)) ** 2))
-
-
 def objective(S: Matrix, Z: Matrix, y: Indices, cost: Matrix, mu: float = 0.1) -> float:
     """Return eq. 11 for the similarity `S`, embeddings `Z` and classes `y` in 0..c-1."""
-    Z, y, cost = _check_problem(Z, y, cost, mu)
-    S = np.asarray(S, dtype=np.float64)
-    if S.shape != cost.shape:
-        raise InputError(f"S must have shape {cost.shape}, not {S.shape}.")
-    return _value(S, _violations(S, Z, y, cost), cost, mu)
+    problem, S = _Problem(Z, y, cost, mu), np.asarray(S, dtype=np.float64)
+    if S.shape != problem.cost.shape:
+        raise InputError(f"S must have shape {problem.cost.shape}, not {S.shape}.")
+    return problem.value(S)
 
 # %% ../../nbs/03_similarity/02_problem.ipynb #3dfb846a
 def project_psd(S: Matrix) -> Matrix:
@@ -64,7 +89,7 @@ def project_psd(S: Matrix) -> Matrix:
     L: Matrix = vectors * np.sqrt(np.maximum(values, 0))
     return L @ L.T
 
-# %% ../../nbs/03_similarity/02_problem.ipynb #9ec3a3c9
+# %% ../../nbs/03_similarity/02_problem.ipynb #eaec3144
 def _pull(multipliers: Matrix, Z: Matrix, y: Indices) -> Matrix:
     """Return G: each multiplier pulls its class down and the true class up."""
     signed = multipliers.astype(np.float64)
@@ -75,18 +100,18 @@ def _pull(multipliers: Matrix, Z: Matrix, y: Indices) -> Matrix:
 class _Lagrangian:
     """The function below eq. 11 that some multipliers define."""
 
-    def __init__(self, multipliers: Matrix, Z: Matrix, y: Indices, cost: Matrix, mu: float) -> None:
-        allowed = np.clip(multipliers, 0, mu)
-        self.constant, self.G = np.vdot(allowed, cost[y]), _pull(allowed, Z, y)
-        self.prior, self.weight = 1 - cost, 1 - mu
+    def __init__(self, multipliers: Matrix, problem: _Problem) -> None:
+        allowed, self.problem = np.clip(multipliers, 0, problem.mu), problem
+        self.constant = np.vdot(allowed, problem.cost[problem.y])
+        self.G = problem.slope(_pull(allowed, problem.Z, problem.y))
 
     def __call__(self, S: Matrix) -> float:
-        bowl = self.weight * np.sum((S - self.prior) ** 2)
-        return float(self.constant + np.vdot(self.G, S) + bowl)
+        return float(self.constant + np.vdot(self.G, S) + self.problem.bowl(S))
 
     def minimum(self) -> float:
         """Return the lowest value in the PSD cone. Needs mu < 1."""
-        return self(project_psd(self.prior - self.G / (2 * self.weight)))
+        centre = self.problem.prior - self.G / (2 * (1 - self.problem.mu))
+        return self(self.problem.project(centre))
 
 # %% ../../nbs/03_similarity/02_problem.ipynb #6dc65925
 class Checkpoint(NamedTuple):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['solve_sdp']
 
-# %% ../../nbs/03_similarity/03_sdp.ipynb #a5968a42
+# %% ../../nbs/03_similarity/03_sdp.ipynb #9b02ee07
 import time
 import warnings
 from typing import Any
@@ -18,11 +18,10 @@ from hiersim_nb.similarity.problem import (
     Checkpoint,
     Solution,
     _check_limits,
-    _check_problem,
     _finish,
     _Lagrangian,
+    _Problem,
     _share,
-    objective,
     project_psd,
 )
 
@@ -41,7 +40,7 @@ def _program(Z: Matrix, y: Indices, cost: Matrix, mu: float) -> tuple[Any, Any]:
     goal = mu * cp.sum(slack) + (1 - mu) * cp.sum_squares(S - (1 - cost))
     return cp.Problem(cp.Minimize(goal), [margins]), S
 
-# %% ../../nbs/03_similarity/03_sdp.ipynb #19f0f90b
+# %% ../../nbs/03_similarity/03_sdp.ipynb #85645abd
 def solve_sdp(
     Z: Matrix,
     y: Indices,
@@ -53,9 +52,9 @@ def solve_sdp(
     verbose: bool = False,
 ) -> Solution:
     """Minimise eq. 10 with cvxpy. The arguments are those of `solve_admm`; `max_iter` is 200."""
-    Z, y, cost = _check_problem(Z, y, cost, mu)
+    problem = _Problem(Z, y, cost, mu)
     max_iter, start = _check_limits(tol, max_iter, 200), time.perf_counter()
-    program, variable = _program(Z, y, cost, mu)
+    program, variable = _program(problem.Z, problem.y, problem.cost, mu)
     with warnings.catch_warnings(), _bar("Similarity", "programs", verbose, 1) as bar:
         warnings.filterwarnings("ignore", "Solution may be inaccurate")  # judged below
         program.solve("CLARABEL", tol_gap_rel=min(tol / 10, 1e-7), max_iter=max_iter)
@@ -64,10 +63,10 @@ def solve_sdp(
         raise RuntimeError(f"cvxpy found no solution ({program.status}). Try solve_admm.")
 
     S = project_psd(variable.value)
-    value = objective(S, Z, y, cost, mu)
+    value = problem.value(S)
     bound, converged = None, program.status == "optimal"
     if mu < 1:
-        bound = _Lagrangian(program.constraints[0].dual_value, Z, y, cost, mu).minimum()
+        bound = _Lagrangian(program.constraints[0].dual_value, problem).minimum()
         converged = _share(value - bound, value) <= tol
     last = Checkpoint(program.solver_stats.num_iters, time.perf_counter() - start, value, bound)
     return _finish("cvxpy", S, [last], converged)

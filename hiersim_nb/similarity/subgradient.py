@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['solve_subgradient']
 
-# %% ../../nbs/03_similarity/04_subgradient.ipynb #3716cfe8
+# %% ../../nbs/03_similarity/04_subgradient.ipynb #93889162
 import time
 
 import numpy as np
@@ -18,11 +18,9 @@ from hiersim_nb.similarity.problem import (
     Checkpoint,
     Solution,
     _check_limits,
-    _check_problem,
     _finish,
+    _Problem,
     _share,
-    _value,
-    _violations,
     project_psd,
 )
 
@@ -36,7 +34,7 @@ def _change_of_sum(
     entries = np.concatenate([sign, -sign]), (np.concatenate([alpha, y[i]]), np.tile(i, 2))
     return np.asarray(coo_array(entries, shape=Z.shape[::-1]) @ Z).T
 
-# %% ../../nbs/03_similarity/04_subgradient.ipynb #cbd79952
+# %% ../../nbs/03_similarity/04_subgradient.ipynb #21665a7a
 _PATIENCE = 1000
 
 
@@ -55,7 +53,8 @@ def solve_subgradient(
     The arguments are those of `solve_admm`, but `tol` is the relative progress over a thousand
     iterations at which to stop, and `max_iter` is 30,000. The result has no lower bound.
     """
-    Z, y, cost = _check_problem(Z, y, cost, mu)
+    problem = _Problem(Z, y, cost, mu)
+    Z, y, cost = problem.Z, problem.y, problem.cost
     max_iter, start = _check_limits(tol, max_iter, 30_000), time.perf_counter()
     S = best_S = project_psd(1 - cost)
     total, active = np.zeros_like(S), np.zeros(Z.shape, dtype=np.bool)
@@ -64,8 +63,8 @@ def solve_subgradient(
 
     with _bar("Similarity", "iterations", verbose) as bar:
         while len(history) < max_iter and not converged:
-            violations = _violations(S, Z, y, cost)
-            value, now = _value(S, violations, cost, mu), violations > 0
+            slacks = np.maximum(problem.violations(S), 0)
+            value, now = float(mu * slacks.sum()) + problem.bowl(S), slacks > 0
             total += _change_of_sum(active, now, Z, y)
             G = mu * total + 2 * (1 - mu) * (S - (1 - cost))
             if value < best:

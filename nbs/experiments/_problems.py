@@ -1,5 +1,6 @@
 """The classification problems of the experiments, by name."""
 
+import os
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -24,33 +25,45 @@ def tree_of(folder: str, photographs: str) -> Taxonomy:
     return Taxonomy.read(table if table.exists() else DATA / folder / photographs)
 
 
+def drawn(
+    folder: str, seed: int, sizes: list[int], describer: Any, n_classes: int | None = None
+) -> Problem:
+    """Draw training and test photographs from each class of `folder`/images that its tree names."""
+    photos, rng = read_dataset(DATA / folder / "images"), np.random.default_rng(seed)
+    y, tree, wanted = np.array(photos.labels), tree_of(folder, "images"), sum(sizes)
+    classes = np.intersect1d(y, tree.leaves)
+    if n_classes is not None and n_classes < len(classes):
+        classes = np.sort(rng.choice(classes, n_classes, replace=False))
+    if small := [str(name) for name in classes if np.sum(y == name) < wanted]:
+        raise ValueError(f"These classes of {folder} have fewer than {wanted} photographs: {small}")
+    rows = np.array([rng.choice(np.flatnonzero(y == name), wanted, False) for name in classes])
+    train, test = rows[:, : sizes[0]].ravel(), rows[:, sizes[0] :].ravel()
+    X, X_test = features(describer, *([photos.paths[i] for i in part] for part in (train, test)))
+    return Problem(X, y[train], X_test, y[test], tree.subset(classes))
+
+
 @cache
 def given_split(folder: str, network: bool = False) -> Problem:
-    """Read `folder`/train and `folder`/test."""
-    train, test = read_dataset(DATA / folder / "train"), read_dataset(DATA / folder / "test")
+    """Read `folder`/train and `folder`/test, or else draw the paper's ILSVRC100 protocol."""
     describer = PretrainedFeatures() if network else DenseSiftBow()
+    if not (DATA / folder / "train").exists():
+        return drawn(folder, 0, [300, 100], describer, n_classes=100)
+    train, test = read_dataset(DATA / folder / "train"), read_dataset(DATA / folder / "test")
     X, X_test = features(describer, train.paths, test.paths)
     tree = tree_of(folder, "train")
     return Problem(X, np.array(train.labels), X_test, np.array(test.labels), tree)
 
 
-def random_split(folder: str, seed: int, n_train: int = 25, n_test: int = 10) -> Problem:
-    """Draw photographs from each class of `folder`/images; 400 words from the training ones."""
-    photos, rng = read_dataset(DATA / folder / "images"), np.random.default_rng(seed)
-    y = np.array(photos.labels)
-    drawn = np.array(
-        [rng.choice(np.flatnonzero(y == name), n_train + n_test, False) for name in np.unique(y)]
-    )
-    train, test = drawn[:, :n_train].ravel(), drawn[:, n_train:].ravel()
-    paths = ([photos.paths[i] for i in rows] for rows in (train, test))
-    X, X_test = features(DenseSiftBow(400), *paths)
-    return Problem(X, y[train], X_test, y[test], tree_of(folder, "images").subset(np.unique(y)))
+def random_split(folder: str, seed: int) -> Problem:
+    sizes = [int(size) for size in os.environ.get("HIERSIM_SPLIT", "25,10").split(",")]
+    return drawn(folder, seed, sizes, DenseSiftBow(400))
 
 
 def some_classes(folder: str, seed: int, n_classes: int = 60) -> Problem:
     """Keep random classes, and cut the tree down to them."""
     X, y, X_test, y_test, tree = given_split(folder)
-    chosen = np.random.default_rng(seed).choice(np.unique(y), n_classes, replace=False)
+    classes = np.unique(y)
+    chosen = np.random.default_rng(seed).choice(classes, min(n_classes, len(classes)), False)
     train, test = np.isin(y, chosen), np.isin(y_test, chosen)
     return Problem(X[train], y[train], X_test[test], y_test[test], tree.subset(chosen))
 
@@ -70,6 +83,8 @@ PROBLEMS = {
     "grocery, SIFT": [partial(given_split, "grocery")],
     "grocery, DINOv2": [partial(given_split, "grocery", network=True)],
 }
+# On these, a method keeps for all draws the settings that it chose on the first.
+TUNED_ONCE = {"imagenet60"}
 
 
 def problem(name: str, draw: int = 0) -> Problem:
