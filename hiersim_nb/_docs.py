@@ -10,7 +10,7 @@ import inspect
 import re
 from typing import Any
 
-# %% ../nbs/10_support/05_docs.ipynb #b2cba48e
+# %% ../nbs/10_support/05_docs.ipynb #cceeed79
 def _markdown(docstring: str) -> str:
     """Turn numpydoc headings into bold lines, and the entries under them into lists."""
     summary, *sections = re.split(r"^(\w[\w ]*)\n-{3,}\n", docstring, flags=re.M)
@@ -39,7 +39,8 @@ class _Renderer:
 
     def __init__(self, symbol: Any, name: str | None = None, title_level: int = 3) -> None:
         self.symbol, self.title_level = symbol, title_level
-        self.name = name or getattr(symbol, "fget", symbol).__qualname__
+        function = getattr(symbol, "fget", None) or getattr(symbol, "callback", symbol)
+        self.name = name or function.__qualname__  # of a property or a command, too
 
     def __repr__(self) -> str:
         return f"{self.name}{_signature(self.symbol)}"

@@ -18,7 +18,7 @@ from sklearn.utils import check_scalar
 from ._types import Indices
 from .errors import InputError
 
-# %% ../nbs/10_support/08_folds.ipynb #8e8109c9
+# %% ../nbs/10_support/08_folds.ipynb #a41af617
 def _group_codes(groups: Any, n: int) -> Indices:
     """Number the groups. A row without a group is a group of its own."""
     if np.shape(groups) != (n,):
@@ -27,8 +27,6 @@ def _group_codes(groups: Any, n: int) -> Indices:
         )
     codes, names = pd.factorize(np.asarray(groups, dtype=object))
     codes[codes < 0] = len(names) + np.arange(np.sum(codes < 0))
-    if codes.max() == 0:
-        raise InputError("All rows are in one group, so none can be held out. Leave groups out.")
     return np.asarray(codes)
 
 
@@ -41,6 +39,8 @@ def _folds(y: Indices, n_folds: int, groups: Any = None) -> list[tuple[Indices, 
             fold[y == label] = (np.arange(count) * n_folds // max(count, 1) + label) % n_folds
     else:
         codes = _group_codes(groups, len(y))
+        if codes.max() == 0:
+            raise InputError("All rows are in one group, so none can be held out. Omit the groups.")
         n_folds = min(n_folds, int(codes.max()) + 1)
         splitter = (StratifiedGroupKFold if counts.max() >= n_folds else GroupKFold)(n_folds)
         with warnings.catch_warnings():

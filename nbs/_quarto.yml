@@ -9,7 +9,6 @@ format:
     code-overflow: scroll
     grid:
       body-width: 950px
-  commonmark: default
 
 website:
   navbar:

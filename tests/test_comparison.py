@@ -5,9 +5,13 @@ from numpy.testing import assert_allclose
 from scipy.stats import t, ttest_rel
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from hiersim_nb import InputError, Taxonomy, compare
 from hiersim_nb.baselines import HPS
+from hiersim_nb.comparison.running import _notes
 from hiersim_nb.metrics import classification_scores
 
 
@@ -65,7 +69,30 @@ def test_the_output_says_whether_the_tree_helps():
     result = compare(X[:240], y[:240], tree, **options)
     assert "The taxonomy does not clearly help" in str(result)
     result.measures["similarity"]["hierarchical_loss"] -= 0.5
-    assert "The taxonomy helps" in str(result)
+    assert "The taxonomy helps" in _notes(result, {m: m for m in result.measures}, False)[0]
+
+
+def test_without_a_tree_nothing_is_said_of_one(blobs):
+    result = compare(*blobs[:2], n_splits=1)
+    assert list(result.table.index) == ["svm", "similarity", "auto"]
+    assert "no hierarchy" in str(result) and "The taxonomy" not in str(result)
+
+
+def test_groups_reach_a_search_at_the_end_of_a_pipeline(blobs):
+    search = GridSearchCV(DummyClassifier(), {"strategy": ["prior"]}, cv=GroupKFold(3))
+    rival = make_pipeline(StandardScaler(), search)
+    result = compare(*blobs, methods=rival, groups=np.arange(120) // 8, n_splits=1)
+    assert result.table.loc["Pipeline", "accuracy"] == 0.25
+
+
+def test_equal_splits_count_once_and_untested_classes_are_named(blobs):
+    X, y, tree = blobs
+    groups = np.where((y == "cat") & (np.arange(120) < 20), "rest", y)
+    with pytest.warns(UserWarning) as caught:
+        result = compare(X, y, tree, methods="ridge", groups=groups)
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "Only 1 of the 5 splits differ" in said and "tested: 'bus', 'car', 'dog'" in said
+    assert result.table.loc["ridge", "accuracy_margin"] == np.inf
 
 
 def test_all_methods_run_on_a_shuffled_data_frame(blobs):
@@ -79,6 +106,8 @@ def test_all_methods_run_on_a_shuffled_data_frame(blobs):
     ("options", "message"),
     [
         ({"methods": ["svn"]}, "must be one of"),
+        ({"methods": {"svm": DummyClassifier()}}, "is taken"),
+        ({"methods": [DummyClassifier(), DummyClassifier()]}, "same name"),
         ({"test": np.zeros((3, 3))}, "test is"),
         ({"test": (np.zeros((1, 3)), ["yak"])}, "Not in the taxonomy"),
         ({"groups": [1, 2]}, "one entry for each"),

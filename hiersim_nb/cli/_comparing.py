@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/09_command_line/07_comparing.ipynb #1fb859fb
+# %% ../../nbs/09_command_line/07_comparing.ipynb #274e303b
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,13 @@ from .._files import _check_destination, _replacing
 from ._output import _csv
 from ._training import _Run, _tree_and_labels
 from ..comparison import Comparison, compare
-from ..comparison.running import _estimators
+from ..comparison.running import _by_name, _estimators
 from ..datasets.reading import Dataset, _labels_in
 from ..errors import InputError
 from ..images.combining import make_features
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/09_command_line/07_comparing.ipynb #e089dc98
+# %% ../../nbs/09_command_line/07_comparing.ipynb #90ce932e
 _TABLE, _PICTURE = "comparison.csv", "comparison.png"
 
 
@@ -55,7 +55,7 @@ def _compare(
     if test and splits:
         raise InputError("Give --test or --splits, not both.")
     names = "all" if methods == "all" else methods.lower().replace(",", " ").split()
-    _estimators(names, None)
+    _estimators(_by_name(names), None)
     describer = run.configure(make_features(features or "sift", n_words=words, random_state=seed))
     given = Taxonomy.read(taxonomy) if taxonomy else None
     photos, others = _read_classes(data, run), _read_classes(test, run) if test else None

@@ -14,21 +14,22 @@ from .._folds import _group_codes
 from .._types import Indices
 from ..errors import InputError
 
-# %% ../../nbs/07_measures/05_splits.ipynb #8fe45a4a
+# %% ../../nbs/07_measures/05_splits.ipynb #75248739
 def _random_split(
     y: Indices, groups: Any, test_size: float, rng: np.random.RandomState
 ) -> tuple[Indices, Indices]:
     """Return the training rows and the test rows."""
     codes = np.arange(len(y)) if groups is None else _group_codes(groups, len(y))
     members = np.split(np.argsort(codes), np.cumsum(np.bincount(codes))[:-1])
-    left = np.bincount(y)
+    left = sizes = np.bincount(y)
     wanted, is_test = np.maximum(test_size * left, 1), np.zeros(len(y), dtype=np.bool)
     order = rng.permutation(len(members))
-    for must_fit in (True, False):  # if every group overshoots the quotas, any one will do
+    for last_resort in (False, True):  # if no group suits, any one will do
         for group in order:
             own = np.bincount(y[members[group]], minlength=len(left))
             fits = np.sum((wanted - own) ** 2) <= np.sum(wanted**2)
-            if (fits if must_fit else not is_test.any()) and np.all(own < left):
+            first = np.all((own == 0) | ((left == sizes) & (3 * own <= 2 * sizes)))
+            if (not is_test.any() if last_resort else fits or first) and np.all(own < left):
                 is_test[members[group]], left, wanted = True, left - own, wanted - own
     if not is_test.any():
         raise InputError(

@@ -28,7 +28,7 @@ def _mean_and_margin(differences: "pd.Series[float]", test_ratio: float) -> tupl
     margin = student.ppf(0.975, units - 1) * np.sqrt(variance) if units > 1 else np.inf
     return float(means.mean()), float(margin) if means.notna().all() else np.nan
 
-# %% ../../nbs/07_measures/06_result.ipynb #c979c2ee
+# %% ../../nbs/07_measures/06_result.ipynb #ada53928
 _BETTER = {"accuracy": 1, "hierarchical_loss": -1, "ranking_precision": 1}  # the good direction
 
 
@@ -46,12 +46,15 @@ class Comparison:
         The number of test images for each training image.
     reference : str
         The method that the others are set against.
+    notes : tuple of str
+        What is printed below the table.
     """
 
     measures: dict[str, pd.DataFrame]
     seconds: dict[str, float]
     test_ratio: float
     reference: str = "svm"
+    notes: tuple[str, ...] = ()
 
     def difference(self, method: str, other: str | None = None) -> pd.DataFrame:
         """Return, by measure, `method` minus `other`, the 95% margin, and a verdict in words."""
@@ -110,11 +113,4 @@ class Comparison:
         widths = [max(len(str(cell)) for cell in column) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in cells]
         lines += ["", f"In brackets: the difference from {self.reference}, with its 95% margin."]
-        if {"similarity", "flat-similarity"} <= set(self.measures):
-            mean, margin, verdict = self.difference("similarity", "flat-similarity").iloc[1]
-            effect = {"better": "helps", "worse": "does harm"}.get(verdict, "does not clearly help")
-            lines.append(
-                f"The taxonomy {effect} here: with it, the similarity's hierarchical loss "
-                f"changes by {mean:+.3f} ± {margin:.3f}."
-            )
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])

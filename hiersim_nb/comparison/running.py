@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['compare']
 
-# %% ../../nbs/07_measures/07_running.ipynb #69e65fa1
+# %% ../../nbs/07_measures/07_running.ipynb #c671abce
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -27,7 +28,7 @@ from sklearn.utils import (
 
 from .._folds import _group_codes
 from .._progress import _bar
-from .._types import Features, Labels, Seed
+from .._types import Features, Indices, Labels, Seed
 from .._validation import _check_choice
 from ..baselines import HPS, DistLearning, FlatRidge, FlatSVM, SSVMtax, SVMtax, Taxem
 from ._splits import _random_split
@@ -44,10 +45,10 @@ from hiersim_nb.metrics.classification import (
     _scored_heights,
 )
 from ..similarity.classifier import SimilarityClassifier
-from ..taxonomy._cost import _check_taxonomy
+from ..taxonomy._cost import _class_cost
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/07_measures/07_running.ipynb #13add068
+# %% ../../nbs/07_measures/07_running.ipynb #dc1e74bb
 _NAMED: dict[str, Callable[[Taxonomy | None], Any]] = {
     "svm": FlatSVM,
     "ridge": FlatRidge,
@@ -63,16 +64,29 @@ _NAMED: dict[str, Callable[[Taxonomy | None], Any]] = {
     "auto": HierarchicalClassifier,
 }
 _DEFAULT_METHODS = ("svm", "flat-similarity", "similarity", "auto")
-_Methods = str | Sequence[str] | Mapping[str, Any]
+_Methods = str | Sequence[Any] | Mapping[str, Any]
 
 
-def _estimators(methods: _Methods, taxonomy: Taxonomy | None, **options: Any) -> dict[str, Any]:
-    """Return unfitted classifiers by name, with the flat SVM first. Ours get the `options`."""
-    if isinstance(methods, str):
+def _by_name(methods: _Methods) -> dict[str, Any]:
+    """Return what each row of the table stands for, with the flat SVM first."""
+    if isinstance(methods, str) or hasattr(methods, "fit"):
         methods = list(_NAMED) if methods == "all" else [methods]
-    chosen = methods if isinstance(methods, Mapping) else {name: name for name in methods}
+    if not isinstance(methods, Mapping):
+        names = [method if isinstance(method, str) else type(method).__name__ for method in methods]
+        if len(set(names)) < len(names):
+            raise InputError("Two methods have the same name. Give a dict, {name: method}.")
+        methods = dict(zip(names, methods, strict=True))
+    if methods.get("svm", "svm") != "svm":
+        raise InputError("The name 'svm' is taken by the flat SVM. Give your method another.")
+    return {"svm": "svm", **methods}
+
+
+def _estimators(
+    chosen: dict[str, Any], taxonomy: Taxonomy | None, **options: Any
+) -> dict[str, Any]:
+    """Return an unfitted classifier for each method. The named ones get the `options`."""
     estimators = {}
-    for name, method in {"svm": "svm", **chosen}.items():
+    for name, method in chosen.items():
         if hasattr(method, "fit"):
             estimators[name] = clone(method)
             continue
@@ -82,7 +96,7 @@ def _estimators(methods: _Methods, taxonomy: Taxonomy | None, **options: Any) ->
         estimators[name] = model.set_params(**{k: v for k, v in options.items() if k in known})
     return estimators
 
-# %% ../../nbs/07_measures/07_running.ipynb #01d33872
+# %% ../../nbs/07_measures/07_running.ipynb #47d07422
 class _Split(NamedTuple):
     X: Features
     y: Labels
@@ -108,14 +122,21 @@ def _measure(
 
 def _drawn_splits(
     X: Features, y: Labels, groups: Any, n_splits: int, test_size: float, seed: Seed
-) -> Iterator[_Split]:
-    rng, codes = check_random_state(seed), np.unique(y, return_inverse=True)[1]
-    for _ in range(n_splits):
-        train, test = (
-            (_safe_indexing(X, rows), y[rows], None if groups is None else groups[rows])
-            for rows in _random_split(codes, groups, test_size, rng)
-        )
-        yield _Split(*train, *test)
+) -> tuple[Iterator[_Split], int]:
+    """Return the different splits among those drawn, and their number."""
+    rng, (classes, codes) = check_random_state(seed), np.unique(y, return_inverse=True)
+    drawn = (_random_split(codes, groups, test_size, rng) for _ in range(n_splits))
+    distinct = list({test.tobytes(): (train, test) for train, test in drawn}.values())
+    if len(distinct) < n_splits:
+        warnings.warn(f"Only {len(distinct)} of the {n_splits} splits differ.", stacklevel=3)
+    tested = np.concatenate([codes[test] for _, test in distinct])
+    if len(never := np.delete(classes, tested)):
+        warnings.warn(f"Too few images or groups to be tested: {_some(never)}.", stacklevel=3)
+
+    def part(rows: Indices) -> tuple[Features, Labels, Any]:
+        return _safe_indexing(X, rows), y[rows], None if groups is None else groups[rows]
+
+    return (_Split(*part(train), *part(test)) for train, test in distinct), len(distinct)
 
 
 def _given_split(X: Features, y: Labels, groups: Any, test: Any, tree: Taxonomy | None) -> _Split:
@@ -132,7 +153,29 @@ def _given_split(X: Features, y: Labels, groups: Any, test: Any, tree: Taxonomy 
     units = None if test_groups is None else _group_codes(test_groups, len(y_test))
     return _Split(X, y, groups, X_test, y_test, units)
 
-# %% ../../nbs/07_measures/07_running.ipynb #0497ae5a
+# %% ../../nbs/07_measures/07_running.ipynb #77013dc1
+def _notes(result: Comparison, chosen: dict[str, Any], flat: bool) -> tuple[str, ...]:
+    names, notes = {m: name for name, m in chosen.items() if isinstance(m, str)}, []
+    if flat:
+        return ("There is no hierarchy among these classes: all mistakes cost the same.",)
+    if cautious := [names[method] for method in ("hps", "auto") if method in names]:
+        notes.append(
+            f"Ranking by expected cost ({', '.join(cautious)}) puts safe guesses before likely "
+            "ones, which lowers the ranking precision."
+        )
+    if "similarity" in names and "flat-similarity" in names:
+        paired = result.difference(names["similarity"], names["flat-similarity"])
+        mean, margin, verdict = paired.loc["hierarchical_loss"]
+        effect = {"better": "helps", "worse": "does harm"}.get(
+            str(verdict), "does not clearly help"
+        )
+        notes.append(
+            f"The taxonomy {effect} here: with it, the similarity's hierarchical loss "
+            f"changes by {mean:+.3f} ± {margin:.3f}."
+        )
+    return tuple(notes)
+
+# %% ../../nbs/07_measures/07_running.ipynb #297209ed
 def compare(
     X: Features,
     y: Any,
@@ -155,14 +198,15 @@ def compare(
         Features, (n, d), and labels.
     taxonomy : Taxonomy, optional
         The tree that the methods are given, and are measured against.
-    methods : list of str, "all", or dict
-        Names of methods. A dict maps your own names to those, or to any unfitted classifier.
-        The flat SVM, "svm", is always included.
+    methods : list, "all", or dict
+        Names of methods, or any unfitted classifiers; a dict gives them names of your own. The
+        flat SVM, "svm", is always included.
     test : tuple, optional
         `(X_test, y_test)`, with the test rows' groups as a third item if they have any. By
         default, test sets are drawn from `X`.
     groups : array of shape (n,), optional
-        Rows of one group stay together, in the splits and in each method's own folds.
+        Rows of one group stay together, in the splits and in the folds of each method that takes
+        groups.
     n_splits, test_size
         How many test sets to draw, and the share of each class that goes into one.
     random_state, n_jobs, verbose
@@ -172,11 +216,13 @@ def compare(
     check_scalar(test_size, "test_size", Real, min_val=0, max_val=1, include_boundaries="neither")
     X, y = indexable(X, column_or_1d(y, warn=True))
     groups = None if groups is None else _group_codes(groups, len(y))
-    if taxonomy is not None:
-        _check_taxonomy(taxonomy)._find(pd.unique(y))
-    estimators = _estimators(methods, taxonomy, random_state=random_state, n_jobs=n_jobs)
+    cost, chosen = _class_cost(np.unique(y), taxonomy, None), _by_name(methods)
+    flat = len(np.unique(cost)) <= 2
+    if flat and list(chosen.items()) == [(name, name) for name in _DEFAULT_METHODS]:
+        del chosen["flat-similarity"]  # the similarity is flat already
+    estimators = _estimators(chosen, taxonomy, random_state=random_state, n_jobs=n_jobs)
     if test is None:
-        splits = _drawn_splits(X, y, groups, n_splits, test_size, random_state)
+        splits, n_splits = _drawn_splits(X, y, groups, n_splits, test_size, random_state)
     else:
         splits, n_splits = iter([_given_split(X, y, groups, test, taxonomy)]), 1
 
@@ -196,4 +242,5 @@ def compare(
     joined = {
         m: pd.concat(dict(enumerate(parts)), names=["split"]) for m, parts in measures.items()
     }
-    return Comparison(joined, seconds, float(np.mean(ratios)))
+    result = Comparison(joined, seconds, float(np.mean(ratios)))
+    return replace(result, notes=_notes(result, chosen, flat))

@@ -41,7 +41,7 @@ from ..taxonomy._cost import _class_cost
 from ..taxonomy._ladder import _Ladder
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/04_decision/05_hierarchical.ipynb #0ef1f045
+# %% ../../nbs/04_decision/05_hierarchical.ipynb #1e01fa89
 def _scores_of(estimator: Any, X: Any, classes: Labels) -> Matrix:
     """Return a fitted estimator's scores, with a column for each of `classes`."""
     if hasattr(estimator, "decision_function"):
@@ -65,8 +65,17 @@ def _fit_copy(estimator: Any, X: Any, y: Labels, groups: Any, rows: Indices | No
             y[rows],
             None if groups is None else np.asarray(groups)[rows],
         )
-    grouped = groups is not None and len(set(groups)) > 1 and has_fit_parameter(estimator, "groups")
-    return clone(estimator).fit(X, y, **({"groups": groups} if grouped else {}))
+    keyword = None if groups is None or len(set(groups)) < 2 else _groups_keyword(estimator)
+    return clone(estimator).fit(X, y, **({keyword: groups} if keyword else {}))
+
+
+def _groups_keyword(estimator: Any) -> str | None:
+    """Return the argument of `fit` that takes groups, also for a search or a pipeline's end."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return (inner := _groups_keyword(last)) and f"{name}__{inner}"
+    searches = hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
+    return "groups" if searches or has_fit_parameter(estimator, "groups") else None
 
 # %% ../../nbs/04_decision/05_hierarchical.ipynb #ba094cd8
 _KERNEL_LIMIT = 5000

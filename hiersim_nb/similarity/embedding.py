@@ -148,12 +148,12 @@ class _Svms:
             primal += self.C * np.maximum(1 - margins, 0).sum(dtype=np.float64)
         return float(1 - self.dual() / primal)
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #a8539f97
+# %% ../../nbs/03_similarity/01_embedding.ipynb #1f8c4ee5
 def _warn_if_short(solver: str, gap: float, tol: float, max_iter: int) -> None:
     if gap > tol:
         message = (
             f"{solver} stopped after {max_iter} sweeps at a gap of {gap:.2g}, above tol={tol}. "
-            "Use rescale=True, or lower C."
+            "Lower C or raise tol; unscaled features may need rescale=True."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
 

@@ -113,7 +113,7 @@ class _Lagrangian:
         centre = self.problem.prior - self.G / (2 * (1 - self.problem.mu))
         return self(self.problem.project(centre))
 
-# %% ../../nbs/03_similarity/02_problem.ipynb #6dc65925
+# %% ../../nbs/03_similarity/02_problem.ipynb #7a7a0bf0
 class Checkpoint(NamedTuple):
     """The best objective and lower bound that a solver had after some iterations and seconds."""
 
@@ -171,6 +171,6 @@ def _finish(solver: str, S: Matrix, history: list[Checkpoint], converged: bool) 
     gap = None if bound is None else _share(value - bound, value)
     if not converged:
         state = "while still improving" if gap is None else f"at a gap of {gap:.2g}"
-        message = f"{solver} stopped after {n_iter} iterations {state}. Raise max_iter or tol."
+        message = f"{solver} stopped after {n_iter} iterations {state}. Raise tol, or any max_iter."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return Solution(S, value, bound, gap, n_iter, converged, history)

@@ -85,6 +85,8 @@ PROBLEMS = {
 }
 # On these, a method keeps for all draws the settings that it chose on the first.
 TUNED_ONCE = {"imagenet60"}
+# The correction of the margins for overlapping draws, where it is not test rows / training rows.
+OVERLAP = {"imagenet60": 60 / 40}
 
 
 def problem(name: str, draw: int = 0) -> Problem:

@@ -11,7 +11,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from _data import CACHE
-from _problems import PROBLEMS, TUNED_ONCE, Problem, problem
+from _problems import OVERLAP, PROBLEMS, TUNED_ONCE, Problem, problem
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
@@ -85,5 +85,5 @@ def comparison(methods: Mapping[str, Any], name: str, n_draws: int | None = None
             model = model_for(make, name, draw)
             measures[method][draw] = _measure(model, task.X_test, task.y_test, task.taxonomy)
     joined = {method: pd.concat(parts, names=["split"]) for method, parts in measures.items()}
-    ratio = len(task.y_test) / len(task.y)
+    ratio = OVERLAP.get(name, len(task.y_test) / len(task.y))
     return Comparison(joined, dict.fromkeys(methods, np.nan), ratio, next(iter(methods)))
