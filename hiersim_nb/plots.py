@@ -199,7 +199,7 @@ def plot_tags(images: Any, y_true: Any, y_pred: Any, *, limit: int = 8) -> Figur
         ax.set_xlabel("\n".join(lines), size=8)
     return figure
 
-# %% ../nbs/07_measures/04_plots.ipynb #273a5792
+# %% ../nbs/07_measures/04_plots.ipynb #5ed18ca5
 def _plot_differences(differences: Mapping[str, pd.DataFrame], reference: str) -> Figure:
     """Draw a panel for each measure, from each method's "difference", "margin" and "verdict"."""
     n_methods = len(next(iter(differences.values())))
@@ -211,7 +211,7 @@ def _plot_differences(differences: Mapping[str, pd.DataFrame], reference: str) -
             colour = {"better": "C0", "worse": "C3"}.get(row["verdict"], "0.5")
             ax.errorbar(row["difference"], place, xerr=row["margin"], fmt="o", color=colour)
         ax.xaxis.set_major_locator(MaxNLocator(5))
-        ax.set_xlabel(f"{measure.replace('_', ' ')} minus {_short(reference)}'s")
+        ax.set_xlabel(f"{measure.replace('_', ' ')}\nminus that of {_short(reference)}")
     axes[0].set_yticks(range(n_methods), map(_short, rows.index))
     axes[0].set_ylim(n_methods - 0.5, -0.5)
     figure.suptitle("95% intervals. Blue: better. Red: worse. Grey: no clear difference.", size=10)
