@@ -101,10 +101,11 @@ def _edge_tree(rows: list[_Row], parent: int) -> _Lists:
     edges = [(row.cell(parent), row.cell(1 - parent)) for row in rows if row.cell(parent)]
     return _from_edges(edges, nodes=[row.cell(1 - parent) for row in rows])
 
-# %% ../../nbs/01_taxonomy/04_formats.ipynb #7df39887
+# %% ../../nbs/01_taxonomy/04_formats.ipynb #aa3ad914
 _USUAL_ORDER = ["level", "rank", "domain", "kingdom", "phylum", "department", "coarse", "group"]
 _USUAL_ORDER += ["category", "subcategory", "superclass", "class", "subclass", "order", "family"]
-_USUAL_ORDER += ["genus", "type", "species", "fine", "product", "item", "leaf", "label", "name"]
+_USUAL_ORDER += ["genus", "type", "kind", "species", "fine", "product", "item", "leaf", "label"]
+_USUAL_ORDER += ["name"]
 
 
 def _rank_paths(headings: list[str], rows: list[_Row], *, trust_order: bool) -> list[list[str]]:
