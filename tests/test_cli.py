@@ -61,7 +61,8 @@ def test_the_models_tree_counts_and_not_the_test_folders(hiersim, photos, model,
     moved = shutil.copytree(photos / "test", tmp_path / "moved")
     (moved / "clothing/Dress").rename(moved / "accessories/Dress")
     expected = json.loads(hiersim("evaluate", model, photos / "test", "--json").stdout)
-    assert json.loads(hiersim("evaluate", model, moved, "--json").stdout) == pytest.approx(expected)
+    found = json.loads(hiersim("evaluate", model, moved, "--json").stdout)
+    assert found == {name: pytest.approx(value) for name, value in expected.items()}
     (moved / "accessories/Dress").rename(moved / "Dres")
     assert "'Dress'" in hiersim("evaluate", model, moved, status=2).stderr
 
