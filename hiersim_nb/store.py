@@ -40,7 +40,7 @@ from .tagging.joint_svm import JointSVM
 from .tagging.rivals import IndependentSVMs, KernelRidgeTagger
 from .taxonomy.tree import Taxonomy
 
-# %% ../nbs/08_data/03_store.ipynb #7be3b46b
+# %% ../nbs/08_data/03_store.ipynb #7f5c5bbc
 _VERSION = 1
 _FEATURES = [CenteredNormalizer, ColorHistogram, DenseSiftBow, PretrainedFeatures]
 _CLASSIFIERS = [HierarchicalClassifier, SemanticEmbedding, SimilarityClassifier]
@@ -101,7 +101,7 @@ def _estimator_parts(value: Any) -> list[Any]:
     fitted = {key: item for key, item in vars(value).items() if _is_fitted_name(key)}
     return [name, value.get_params(deep=False), fitted]
 
-
+# %% ../nbs/08_data/03_store.ipynb #065b6202
 def _decode(data: Any, archive: zipfile.ZipFile) -> Any:
     """Undo `_encode`."""
     if isinstance(data, list):
