@@ -11,8 +11,22 @@ from typing import Any
 
 from tqdm import tqdm
 
-# %% ../nbs/10_support/06_progress.ipynb #cbbc7f8e
+# %% ../nbs/10_support/06_progress.ipynb #1d8e421f
 def _bar(title: str, unit: str, verbose: bool, total: int | None = None) -> "tqdm[Any]":
     """Return a progress bar, which shows only if `verbose`."""
     pause = 0.1 if verbose and sys.stderr.isatty() else 15.0
     return tqdm(desc=title, unit=f" {unit}", total=total, disable=not verbose, mininterval=pause)
+
+
+class _Counter:
+    """Advances a bar from any thread. Sent to another process, it does nothing."""
+
+    def __init__(self, bar: "tqdm[Any] | None" = None) -> None:
+        self.bar = bar
+
+    def __call__(self) -> None:
+        if self.bar is not None:
+            self.bar.update()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ._types import Features, Indices, Labels
 from .errors import InputError
 
-# %% ../nbs/10_support/07_validation.ipynb #80c33b5d
+# %% ../nbs/10_support/07_validation.ipynb #9d07a709
 _ACCEPTED = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
@@ -25,7 +25,8 @@ def _training_data(
     estimator: BaseEstimator, X: Features, y: Any
 ) -> tuple[Features, Labels, Indices]:
     """Return the features, the sorted classes, and each row's class as a number."""
-    X, y = validate_data(estimator, X, y, **_ACCEPTED)
+    order = None if isinstance(X, np.memmap) else "C"  # the solvers read row by row
+    X, y = validate_data(estimator, X, y, order=order, **_ACCEPTED)
     check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:

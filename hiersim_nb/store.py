@@ -40,7 +40,7 @@ from .tagging.joint_svm import JointSVM
 from .tagging.rivals import IndependentSVMs, KernelRidgeTagger
 from .taxonomy.tree import Taxonomy
 
-# %% ../nbs/08_data/03_store.ipynb #7f5c5bbc
+# %% ../nbs/08_data/03_store.ipynb #713b0505
 _VERSION = 1
 _FEATURES = [CenteredNormalizer, ColorHistogram, DenseSiftBow, PretrainedFeatures]
 _CLASSIFIERS = [HierarchicalClassifier, SemanticEmbedding, SimilarityClassifier]
@@ -99,9 +99,11 @@ def _estimator_parts(value: Any) -> list[Any]:
     if type(value) in _CONTAINERS:  # their other parameters vary with scikit-learn's version
         return [name, {key: getattr(value, key) for key in _CONTAINERS[type(value)]}, {}]
     fitted = {key: item for key, item in vars(value).items() if _is_fitted_name(key)}
-    return [name, value.get_params(deep=False), fitted]
+    parameters = value.get_params(deep=False)
+    parameters.pop("cache", None)  # a folder of the machine that trained it
+    return [name, parameters, fitted]
 
-# %% ../nbs/08_data/03_store.ipynb #065b6202
+# %% ../nbs/08_data/03_store.ipynb #f7e75714
 def _decode(data: Any, archive: zipfile.ZipFile) -> Any:
     """Undo `_encode`."""
     if isinstance(data, list):
@@ -129,7 +131,7 @@ def _decode(data: Any, archive: zipfile.ZipFile) -> Any:
         case "estimator", [name, parameters, fitted]:
             if name not in _CLASSES:
                 raise ValueError(f"it holds a {name}, which may need a newer hiersim_nb")
-            estimator = _CLASSES[name](**parameters)
+            estimator = _CLASSES[name](**{k: v for k, v in parameters.items() if k != "cache"})
             vars(estimator).update({key: fitted[key] for key in fitted if _is_fitted_name(key)})
             return estimator
     raise ValueError(f"it holds an unknown kind of entry, {kind!r}")

@@ -13,6 +13,11 @@ from hiersim_nb.datasets import load_sample
 os.environ["MPLBACKEND"] = "Agg"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def keep_out_of_the_users_cache(tmp_path_factory):
+    os.environ["HIERSIM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     folder = Path(os.environ.get("HIERSIM_DATA", Path(__file__).parents[2] / "shared" / "data"))

@@ -3,6 +3,7 @@ import inspect
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.svm import LinearSVC
 
 from hiersim_nb import DenseSiftBow, InputError, SemanticEmbedding, Taxonomy, read_dataset
 from hiersim_nb.similarity import objective, project_psd, solve_admm, solve_sdp, solve_subgradient
@@ -89,3 +90,25 @@ def test_mu_of_one_is_solved_or_refused():
 def test_bad_problems_are_refused(solve, change):
     with pytest.raises(ValueError, match=next(iter(change))):
         solve(**{"Z": np.eye(3), "y": [0, 1, 2], "cost": 1 - np.eye(3), **change})
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(25))
+def test_the_svms_close_their_gap_whatever_the_scale_and_offset(seed):
+    rng = np.random.default_rng(seed)
+    n, d, c = rng.integers(10, 600), rng.choice([1, 5, 50, 300]), rng.integers(2, 30)
+    y, scale = np.arange(n) % c, 10 ** rng.uniform(-3, 2)
+    X = rng.normal(size=(c, d))[y] * rng.random() + rng.normal(size=(n, d)) + 2 * rng.random()
+    X, C = scale * X / d**0.5, 10 ** rng.uniform(-3, 0.5) / max(scale, 1) ** 2
+
+    def primal(model):
+        margins = np.where(y[:, None] == model.classes_, 1, -1) * (
+            X @ model.coef_.T + model.intercept_
+        )
+        squares = np.sum(model.coef_**2) + np.sum(model.intercept_**2)
+        return squares / 2 + C * np.maximum(1 - margins, 0).sum()
+
+    theirs = LinearSVC(C=C, loss="hinge", max_iter=1_000_000, random_state=0).fit(X, y)
+    if c == 2:  # liblinear trains one SVM, and we train it and its mirror image
+        theirs.coef_, theirs.intercept_ = (np.r_[-w, w] for w in (theirs.coef_, theirs.intercept_))
+    assert primal(SemanticEmbedding(C).fit(X, y)) <= primal(theirs) * 1.0011

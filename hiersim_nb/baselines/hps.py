@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['HPS']
 
-# %% ../../nbs/06_baselines/03_hps.ipynb #d6b7476d
+# %% ../../nbs/06_baselines/03_hps.ipynb #cd3ba9eb
 import numpy as np
 from scipy.special import log_expit, softmax
 from sklearn.linear_model import LogisticRegression
 
+from .._design import _Design
 from .._types import Features, Indices, Matrix, Vector
 from .ridge import _LinearClassifier
 from ..similarity._tuning import _ROUGH, _ROUGH_SWEEPS, _mean_cost
-from ..similarity.embedding import _SWEEPS, _Design, _one_versus_all, _solve_svms
+from ..similarity.embedding import _SWEEPS, _one_versus_all, _solve_svms
 
 # %% ../../nbs/06_baselines/03_hps.ipynb #32b7057e
 def _fit_sigmoids(Z: Matrix, y: Indices) -> Matrix:
@@ -33,7 +34,7 @@ def _probabilities(Z: Matrix, sigmoids: Matrix) -> Matrix:
     """Return the sigmoids' values, divided by their sum."""
     return np.asarray(softmax(log_expit(Z * sigmoids[0] + sigmoids[1]), axis=1))
 
-# %% ../../nbs/06_baselines/03_hps.ipynb #a632cb8c
+# %% ../../nbs/06_baselines/03_hps.ipynb #5b7cbdcb
 class _SvmClassifier(_LinearClassifier):
     """A tuned classifier whose linear map is a set of SVMs."""
 
@@ -43,9 +44,10 @@ class _SvmClassifier(_LinearClassifier):
     def _solve(
         self, design: _Design, y: Indices, seed: int, C: float, final: bool
     ) -> tuple[Matrix, Vector]:
-        tol, sweeps = (self.tol, _SWEEPS) if final else (_ROUGH, _ROUGH_SWEEPS)
-        shown = final and self.verbose
-        return _solve_svms(design, y, self._signs(), C, tol, sweeps, seed, shown)[:2]
+        problem = design, y, self._signs(), C
+        if not final:
+            return _solve_svms(*problem, _ROUGH, _ROUGH_SWEEPS, seed)[:2]
+        return _solve_svms(*problem, self.tol, _SWEEPS, seed, self.verbose, self.n_jobs, True)[:2]
 
 
 class HPS(_SvmClassifier):

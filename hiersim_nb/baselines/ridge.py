@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['FlatRidge']
 
-# %% ../../nbs/06_baselines/02_ridge.ipynb #e4b7c71c
+# %% ../../nbs/06_baselines/02_ridge.ipynb #7f69a90e
 import numpy as np
 from sklearn.linear_model import Ridge
 
+from .._design import _Design, _linear_scores
 from .._types import Features, Indices, Matrix, Vector
 from ..similarity._base import _Settings, _TunedClassifier
-from ..similarity.embedding import _Design, _linear_scores
 
 # %% ../../nbs/06_baselines/02_ridge.ipynb #44803661
 def _solve_ridge(design: _Design, y: Indices, c: int, C: float) -> tuple[Matrix, Vector]:

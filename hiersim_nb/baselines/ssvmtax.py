@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['SSVMtax']
 
-# %% ../../nbs/06_baselines/05_ssvmtax.ipynb #f406f927
+# %% ../../nbs/06_baselines/05_ssvmtax.ipynb #14cab3b8
 import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 from sklearn.utils import check_random_state
 
+from .._design import _blocks, _Design
 from .._progress import _bar
 from .._types import Indices, Matrix, Seed, Vector
 from .ridge import _LinearClassifier
 from .svmtax import _path_counts
 from ..similarity._tuning import _ROUGH, _ROUGH_SWEEPS
-from ..similarity.embedding import _SWEEPS, _blocks, _Design, _warn_if_short
+from ..similarity.embedding import _SWEEPS, _warn_if_short
 
 # %% ../../nbs/06_baselines/05_ssvmtax.ipynb #a1922bc5
 @njit(cache=True, nogil=True, fastmath=True)

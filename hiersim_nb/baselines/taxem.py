@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Taxem']
 
-# %% ../../nbs/06_baselines/06_taxem.ipynb #6a30a0e8
+# %% ../../nbs/06_baselines/06_taxem.ipynb #22bf5e34
 from functools import partial
 from typing import Literal
 
@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import lu_factor, lu_solve
 
+from .._design import _Design, _linear_scores
+from .._parallel import _own_threads
 from .._search import _search
 from .._types import Features, Indices, Matrix, Seed, Vector
 from .ridge import _LinearClassifier, _solve_ridge
@@ -20,7 +22,6 @@ from ..errors import InputError
 from ..similarity._base import _Losses, _Settings
 from ..similarity._tuning import _ROUGH
 from ..similarity.admm import _centre_rows, _QuadraticStep, _run_admm
-from ..similarity.embedding import _Design, _linear_scores
 from ..similarity.problem import Solution, _check_mu, _Problem
 from ..taxonomy.tree import Taxonomy
 
@@ -39,7 +40,7 @@ class _DistanceProblem(_Problem):
     def slope(self, G: Matrix) -> Matrix:
         return np.asarray(2 * G[:-1] - np.diag(G[-1]))
 
-# %% ../../nbs/06_baselines/06_taxem.ipynb #4d96d038
+# %% ../../nbs/06_baselines/06_taxem.ipynb #d900b3b2
 class _DistanceStep(_QuadraticStep):
     """Solves step 1, for `n` rows with this `mean` and the eigenpairs of the centred 4 U'U."""
 
@@ -66,8 +67,10 @@ def _solve_distance(
 ) -> Solution:
     """Return the solution whose `S` is the learned Q."""
     mean = U.mean(axis=0)
-    step_for = partial(_DistanceStep, *np.linalg.eigh(4 * (U - mean).T @ (U - mean)), mean, len(U))
-    return _run_admm(_DistanceProblem(U, y, cost, mu), step_for, tol, max_iter)
+    with _own_threads():
+        spread = np.linalg.eigh(4 * (U - mean).T @ (U - mean))
+        step_for = partial(_DistanceStep, *spread, mean, len(U))
+        return _run_admm(_DistanceProblem(U, y, cost, mu), step_for, tol, max_iter)
 
 # %% ../../nbs/06_baselines/06_taxem.ipynb #6f4ed6f7
 class Taxem(_LinearClassifier):

@@ -22,7 +22,7 @@ from ..store import save
 from ..tagging.auto import AutoTagger
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/09_command_line/02_training.ipynb #5f377911
+# %% ../../nbs/09_command_line/02_training.ipynb #17dc404b
 def _parts(model: Any) -> list[Any]:
     """Return a model, the values of its parameters at all depths, and its fitted members."""
     parts = [model, *model.get_params().values()]
@@ -34,6 +34,7 @@ class _Run(NamedTuple):
     n_jobs: int = -1
     device: str = "cpu"
     verbose: bool = False
+    cache: Path | None = None
 
     def configure(self, model: Any) -> Any:
         for part in _parts(model):
@@ -53,7 +54,7 @@ def _check_output(out: Path, *inputs: Path | None) -> None:
     if out.exists() and any(path and out.samefile(path) for path in inputs):
         raise InputError(f"--out would overwrite {out}, which is an input.")
 
-# %% ../../nbs/09_command_line/02_training.ipynb #b33b0058
+# %% ../../nbs/09_command_line/02_training.ipynb #106933a2
 _METHODS = ["auto", "similarity", "joint-svm"]
 
 
@@ -71,27 +72,32 @@ def _tree_and_labels(photos: Dataset, tree: Taxonomy | None) -> tuple[Taxonomy |
 
 
 def _classifier(
-    photos: Dataset, tree: Taxonomy | None, method: str, top: int | None
+    photos: Dataset, tree: Taxonomy | None, method: str, top: int | None, components: int | None
 ) -> tuple[Any, Any]:
     """Return an unfitted classifier and the labels to fit it with."""
-    if method == "joint-svm" or top:
-        raise InputError("--method joint-svm and --top are for a table with a tags column.")
+    if method == "joint-svm" or top or components:
+        raise InputError(
+            "--method joint-svm, --top and --components are for a table with a tags column."
+        )
     tree, labels = _tree_and_labels(photos, tree)
     return (HierarchicalClassifier if method == "auto" else SimilarityClassifier)(tree), labels
 
 
 def _tagger(
-    photos: Dataset, tree: Taxonomy | None, method: str, top: int | None
+    photos: Dataset, tree: Taxonomy | None, method: str, top: int | None, components: int | None
 ) -> tuple[Any, Any]:
     """Return an unfitted tagger and the tags to fit it with."""
     if method == "similarity" or tree:
         raise InputError("--method similarity and --taxonomy are for classes, but these are tags.")
     if len(photos) < 2 or not any(photos.labels):
         raise InputError("Training needs two images or more, and some of them must have tags.")
-    tagger = AutoTagger(decoder="top_k" if top else "auto", k=top)
-    return tagger if method == "auto" else tagger.set_params(methods=[method]), photos.labels
+    tagger = AutoTagger(decoder="top_k" if top else "auto", k=top, n_components=components)
+    if method != "auto":
+        tagger.set_params(methods=[method])
+    tagger._candidates(len(photos))
+    return tagger, photos.labels
 
-# %% ../../nbs/09_command_line/02_training.ipynb #a2f7b762
+# %% ../../nbs/09_command_line/02_training.ipynb #937a169f
 def _train(
     data: Path,
     out: Path,
@@ -100,6 +106,7 @@ def _train(
     words: int,
     method: str,
     top: int | None,
+    components: int | None,
     seed: int,
     run: _Run,
 ) -> str:
@@ -108,7 +115,8 @@ def _train(
     _check_output(out, data, taxonomy)
     photos = run.read(data)
     _check_output(out, *photos.paths)
-    estimator, labels = (_tagger if photos.is_tagged else _classifier)(photos, tree, method, top)
+    make = _tagger if photos.is_tagged else _classifier
+    estimator, labels = make(photos, tree, method, top, components)
     names = features or ("sift+color" if photos.is_tagged else "sift")
     describer = make_features(names, n_words=words, random_state=seed)
 

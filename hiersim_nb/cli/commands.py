@@ -5,14 +5,18 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #cc87c379
+# %% ../../nbs/09_command_line/01_commands.ipynb #16caa08b
 import json
 import warnings
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
+from .._cluster import _connected
 from .._files import _replacing
 from ._comparing import _compare
 from ._demo import _run_demo
@@ -20,9 +24,10 @@ from ._output import _csv, _figures
 from ._training import _METHODS, _Run, _train
 from ._using import _evaluate, _predict
 from ..comparison.running import _DEFAULT_METHODS, _NAMED
+from ..images._cache import _default_cache
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #40ae891c
+# %% ../../nbs/09_command_line/01_commands.ipynb #b03db325
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -75,8 +80,29 @@ _features = click.option(
 )
 _words = click.option("--words", default=1000, type=_COUNT, show_default=True, help="SIFT words.")
 _seed = click.option("--seed", default=0, type=click.IntRange(0, 2**32 - 1), show_default=True)
+_cache = click.option(
+    "--cache",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="HIERSIM_CACHE",
+    help="Keep features here for later runs.  [default: $HIERSIM_CACHE, or ~/.cache/hiersim_nb]",
+)
+_no_cache = click.option("--no-cache", is_flag=True, help="Neither use nor keep features.")
+_scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #3b420cdf
+
+def _with_run(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that say how a command runs, and hand them to it as `run`."""
+
+    @wraps(command)
+    def gather(jobs: int, device: str, scheduler: str | None, quiet: bool, **options: Any) -> None:
+        cache = options.pop("cache", None)
+        cache = None if options.pop("no_cache", True) else cache or _default_cache()
+        with _connected(scheduler) if scheduler else nullcontext():
+            command(run=_Run(-1 if scheduler else jobs, device, not quiet, cache), **options)
+
+    return _jobs(_device(_scheduler(_quiet(gather))))
+
+# %% ../../nbs/09_command_line/01_commands.ipynb #d1ed1a8d
 @main.command("train")
 @click.argument("data", type=_EXISTING)
 @click.option("--out", required=True, type=_NEW, help="The model file to write.")
@@ -90,13 +116,16 @@ _seed = click.option("--seed", default=0, type=click.IntRange(0, 2**32 - 1), sho
     help="The best by cross-validation (the default), or a paper's own.",
 )
 @click.option("--top", type=_COUNT, help="For tags: tune for, and answer with, this many an image.")
+@click.option(
+    "--components", type=_COUNT, help="For tags on very many images: the rank of the kernel."
+)
 @_seed
-@_jobs
-@_device
-@_quiet
-def _train_command(jobs: int, device: str, quiet: bool, **options: Any) -> None:
+@_cache
+@_no_cache
+@_with_run
+def _train_command(**options: Any) -> None:
     """Train on DATA: class folders, or a table with an image column and a label or tags column."""
-    click.echo(_train(run=_Run(jobs, device, not quiet), **options))
+    click.echo(_train(**options))
 
 
 @main.command("predict")
@@ -105,19 +134,17 @@ def _train_command(jobs: int, device: str, quiet: bool, **options: Any) -> None:
 @click.option("--top", type=_COUNT, help="Give this many labels or tags, best first.")
 @_accuracy
 @click.option("--out", type=_NEW, help="Write the table here, not to standard output.")
-@_jobs
-@_device
-@_quiet
-def _predict_command(out: Path | None, jobs: int, device: str, quiet: bool, **options: Any) -> None:
+@_with_run
+def _predict_command(out: Path | None, **options: Any) -> None:
     """Label or tag IMAGES, which are files or folders, as CSV."""
-    table = _csv(_predict(out=out, run=_Run(jobs, device, not quiet), **options))
+    table = _csv(_predict(out=out, **options))
     if out:
         with _replacing(out) as file:
             file.write(table)
     else:
         click.echo(table, nl=False)
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #fe97ff2c
+# %% ../../nbs/09_command_line/01_commands.ipynb #2d50efa1
 @main.command("evaluate")
 @click.argument("model", type=_EXISTING)
 @click.argument("data", type=_EXISTING)
@@ -129,12 +156,12 @@ def _predict_command(out: Path | None, jobs: int, device: str, quiet: bool, **op
     "--report", type=_NEW, help="Write index.html, with plots and mistakes, in this folder."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@_jobs
-@_device
-@_quiet
-def _evaluate_command(as_json: bool, jobs: int, device: str, quiet: bool, **options: Any) -> None:
+@_cache
+@_no_cache
+@_with_run
+def _evaluate_command(as_json: bool, **options: Any) -> None:
     """Measure MODEL on labelled DATA; a classifier against the tree that it was trained with."""
-    results = _evaluate(run=_Run(jobs, device, not quiet), **options)
+    results = _evaluate(**options)
     click.echo(json.dumps(results) if as_json else _figures(results))
 
 
@@ -153,12 +180,12 @@ def _evaluate_command(as_json: bool, jobs: int, device: str, quiet: bool, **opti
 @_features
 @_words
 @_seed
-@_jobs
-@_device
-@_quiet
-def _compare_command(jobs: int, device: str, quiet: bool, **options: Any) -> None:
+@_cache
+@_no_cache
+@_with_run
+def _compare_command(**options: Any) -> None:
     """Tune, train and test several classifiers on DATA, and set each against the flat SVM."""
-    click.echo(_compare(run=_Run(jobs, device, not quiet), **options))
+    click.echo(_compare(**options))
 
 
 @main.command("taxonomy")

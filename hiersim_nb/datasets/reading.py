@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Dataset', 'read_dataset']
 
-# %% ../../nbs/08_data/01_datasets.ipynb #e1a15467
+# %% ../../nbs/08_data/01_datasets.ipynb #20d07cd8
 import re
 import unicodedata
 import warnings
@@ -14,13 +14,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from joblib import parallel_config
 from PIL import Image
 
 from .._files import _walk
 from .._tables import _read_rows, _Row, _twins, _word
 from .._types import FilePath
 from ..errors import InputError, _some
-from ..images.reading import _map_batches, read_image
+from ..images.reading import _decode, _map_batches
 from ..taxonomy.tree import _SEPARATOR, Taxonomy
 
 # %% ../../nbs/08_data/01_datasets.ipynb #48ec3591
@@ -195,21 +196,20 @@ def _read_table(table: Path) -> Dataset:
         groups = [own[0].cell(columns["group"]) or str(path) for path, own in images.items()]
     return Dataset(list(images), labels, None, groups)
 
-# %% ../../nbs/08_data/01_datasets.ipynb #098662ed
+# %% ../../nbs/08_data/01_datasets.ipynb #e8aed911
 def _readable(paths: Sequence[Path], n_jobs: int | None, verbose: bool) -> list[int]:
     """Return the positions of the files that can be read, and warn about the others."""
 
     def fault(path: Path) -> str:
         try:
-            read_image(path)
+            _decode(path, path, rough=True)
         except (InputError, OSError) as error:
             return str(error)
         return ""
 
-    batches = _map_batches(
-        lambda batch: [fault(p) for p in batch], paths, "Checking", n_jobs, verbose
-    )
-    faults = [message for _, batch in batches for message in batch]
+    with parallel_config("threading"):  # sending a file to a cluster costs more than trying it
+        batches = _map_batches(lambda b: list(map(fault, b)), paths, "Checking", n_jobs, verbose)
+        faults = [message for _, batch in batches for message in batch]
     if all(faults):
         raise InputError(f"None of the images can be read. {faults[0]}")
     if bad := [message for message in faults if message]:

@@ -5,121 +5,183 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/04_decision/01_softmax.ipynb #a2138a5c
+# %% ../../nbs/04_decision/01_softmax.ipynb #56c6631d
 import warnings
 from collections import deque
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.linalg import eigh
 from sklearn.exceptions import ConvergenceWarning
 
+from .._design import _blocks, _Design
+from .._parallel import _over_blocks, _own_threads
 from .._progress import _bar
 from .._types import Indices, Matrix, Vector
-from ..similarity.embedding import _blocks, _Design
 from ..similarity.problem import project_psd
 
-# %% ../../nbs/04_decision/01_softmax.ipynb #23f73d3d
+# %% ../../nbs/04_decision/01_softmax.ipynb #75f9c617
+def _softmax(F: Matrix, y: Indices) -> tuple[Matrix, float]:
+    """Return the probabilities, and the sum of -log p over the true classes."""
+    P = F - F.max(axis=1, keepdims=True)
+    own = P[np.arange(len(y)), y]
+    np.exp(np.maximum(P, -40, out=P), out=P)  # numbers near underflow slow the products down
+    total = P.sum(axis=1)
+    P /= total[:, None]
+    return P, float(np.sum(np.log(total) - own, dtype=np.float64))
+
+
 class _SoftmaxLoss:
-    """The function f, for weights of shape (d + 1, c)."""
+    """The function f, for weights `W` of shape (d + 1, c) and their scores `F`."""
 
     def __init__(
         self, design: _Design, y: Indices, cost: Matrix, C: float, tree_weight: float
     ) -> None:
         self.design, self.y, self.C = design, y, C
         covariance = np.eye(len(cost)) + tree_weight * project_psd(1 - cost)
-        self.variances, self.axes = (a.astype(design.X.dtype) for a in np.linalg.eigh(covariance))
-        self.precision = (self.axes / self.variances) @ self.axes.T
+        self.precision = np.linalg.inv(covariance).astype(design.X.dtype)
 
-    def __call__(self, W: Matrix) -> tuple[float, Matrix]:
-        """Return the value and the gradient."""
-        surprise, gradient = 0.0, np.zeros_like(W)
-        for block in _blocks(np.arange(len(self.y)), 512):
-            X, truth = self.design.block(block), (np.arange(len(block)), self.y[block])
-            log_p = log_softmax(X @ W, axis=1)
-            surprise -= float(log_p[truth].sum(dtype=np.float64))
-            error = np.exp(np.maximum(log_p, -50))  # numbers near underflow slow the product down
-            error[truth] -= 1
-            gradient += X.T @ error
+    def __call__(self, W: Matrix, F: Matrix) -> tuple[float, Matrix, Matrix]:
+        """Return the value, the gradient, and the mean of diag(p) - pp' over the rows."""
+
+        def sums(b: slice) -> tuple[float, Matrix, Matrix]:
+            P, surprise = _softmax(F[b], self.y[b])
+            pairs = P.T @ P
+            P[np.arange(len(P)), self.y[b]] -= 1
+            return surprise, self.design.block(b).T @ P, pairs
+
+        value, gradient, pairs = 0.0, np.zeros_like(W), np.zeros(self.precision.shape)
+        for surprise, errors, products in _over_blocks(sums, self.design.blocks):
+            value, pairs = value + self.C * surprise, pairs + products
+            gradient += errors
         pull = W[:-1] @ self.precision
         gradient *= self.C
         gradient[:-1] += pull
-        return self.C * surprise + float(np.sum(pull * W[:-1], dtype=np.float64)) / 2, gradient
+        value += float(np.sum(pull * W[:-1], dtype=np.float64)) / 2
+        return value, gradient, (np.diag(pairs.sum(axis=1)) - pairs) / len(F)
 
-# %% ../../nbs/04_decision/01_softmax.ipynb #101eb0c0
-def _main_directions(design: _Design, rank: int = 100) -> tuple[Matrix, Vector, float]:
-    """Return a rescaled design's main directions, their sums of squares, and the rest's mean."""
-    n, d = len(design.rows), len(design.mean)
-    image = np.random.default_rng(0).normal(size=(d, min(rank, d))).astype(design.X.dtype)
-    for _ in range(3):
-        basis = np.linalg.qr(image).Q
-        rows = (design.block(block)[:, :-1] for block in _blocks(np.arange(n), 512))
-        image = sum((X.T @ (X @ basis) for X in rows), np.zeros_like(basis))
-    squares, rotation = np.linalg.eigh(basis.T @ image)
-    rest = max(n - float(squares.sum()), 0.0) / max(min(n, d) - len(squares), 1)  # all sum to n
-    return basis @ rotation, np.maximum(squares, 0), rest
+    def along(self, W: Matrix, F: Matrix, D: Matrix, XD: Matrix) -> Callable[[float], Vector]:
+        """Return the function that gives the slope and the curvature of f(W - t D)."""
+        pull = D[:-1] @ self.precision
+        cross, square = float(np.vdot(pull, W[:-1])), float(np.vdot(pull, D[:-1]))
+
+        def sums(t: float, b: slice) -> Vector:
+            P, change = _softmax(F[b] - t * XD[b], self.y[b])[0], XD[b]
+            change = change - np.einsum("ij,ij->i", P, change)[:, None]
+            own = change[np.arange(len(P)), self.y[b]].sum(dtype=np.float64)
+            return np.array([own, np.vdot(P * change, change)])
+
+        def derivatives(t: float) -> Vector:
+            data = sum(_over_blocks(partial(sums, t), self.design.blocks), np.zeros(2))
+            return np.asarray(self.C * data + [t * square - cross, square])
+
+        return derivatives
+
+# %% ../../nbs/04_decision/01_softmax.ipynb #31fe33b5
+class _Directions(NamedTuple):
+    axes: Matrix
+    variances: Vector
+    rest: float  # the mean variance of the other directions
 
 
-def _preconditioner(f: _SoftmaxLoss) -> Callable[[Matrix], Matrix]:
+def _main_directions(design: _Design, rank: int = 100) -> _Directions:
+    """Return the directions in which a rescaled design varies most."""
+    rng, d = np.random.default_rng(0), len(design.mean)
+    rows = np.sort(rng.permutation(len(design.rows))[:8192])
+    image = rng.normal(size=(d, min(rank, d))).astype(design.X.dtype)
+
+    def there_and_back(block: Indices) -> Matrix:
+        X = design.block(block)[:, :-1]
+        return np.asarray(X.T @ (X @ basis))
+
+    with _own_threads():
+        for _ in range(3):
+            basis = np.linalg.qr(image).Q
+            image = sum(_over_blocks(there_and_back, _blocks(rows, 512)), np.zeros_like(basis))
+        variances, rotation = np.linalg.eigh(basis.T @ image / len(rows))
+        others = max(min(len(design.rows), d) - len(variances), 1)
+        rest = max(1 - float(variances.sum()), 0.0) / others  # all of them sum to 1
+        return _Directions(basis @ rotation, np.maximum(variances, 0), rest)
+
+
+def _preconditioner(f: _SoftmaxLoss, main: _Directions, H: Matrix) -> Callable[[Matrix], Matrix]:
     """Return the function that divides a gradient by the expected curvature."""
-    directions, squares, rest = _main_directions(f.design)
-    weight = f.C / len(f.variances)
-    strong, weak = (
-        1 / (1 / f.variances + weight * squares[:, None]),
-        1 / (1 / f.variances + weight * rest),
-    )
+    h, V = eigh(H, f.precision.astype(np.float64))
+    h, V = (a.astype(main.axes.dtype) for a in (f.C * len(f.y) * np.maximum(h, 1e-10), V))
+    weak = 1 / (1 + main.rest * h)
+    extra = 1 / (1 + main.variances[:, None] * h) - weak
 
     def divide(gradient: Matrix) -> Matrix:
-        G = gradient[:-1] @ f.axes
-        G = G * weak + directions @ ((strong - weak) * (directions.T @ G))
-        return np.vstack([G @ f.axes.T, gradient[-1] / (weight * len(f.y))])
+        G = gradient @ V
+        G[:-1] = G[:-1] * weak + main.axes @ (extra * (main.axes.T @ G[:-1]))
+        G[-1] /= np.maximum(h, h.mean() / 50)  # no prior holds the bias where H is flat
+        return np.asarray(G @ V.T)
 
     return divide
 
-# %% ../../nbs/04_decision/01_softmax.ipynb #ce9479ea
-def _direction(
-    gradient: Matrix, memory: deque[tuple[Matrix, Matrix]], divide: Callable[[Matrix], Matrix]
-) -> Matrix:
-    """Return the gradient divided by the curvature, given past (step, change of gradient) pairs."""
+# %% ../../nbs/04_decision/01_softmax.ipynb #56cc4ada
+_Memory = deque[tuple[Matrix, Matrix, float]]  # a step, the gradient's change, and their product
+
+
+def _direction(gradient: Matrix, memory: _Memory, divide: Callable[[Matrix], Matrix]) -> Matrix:
+    """Return the gradient divided by the curvature."""
     q, shares = gradient.copy(), []
-    for step, change in reversed(memory):
-        shares.append(np.vdot(step, q) / np.vdot(step, change))
+    for step, change, product in reversed(memory):
+        shares.append(np.vdot(step, q) / product)
         q -= shares[-1] * change
     q = divide(q)
     if memory:
-        step, change = memory[-1]
-        q *= np.vdot(step, change) / np.vdot(change, divide(change))
-    for (step, change), share in zip(memory, reversed(shares), strict=True):
-        q += (share - np.vdot(change, q) / np.vdot(step, change)) * step
+        _, change, product = memory[-1]
+        q *= product / np.vdot(change, divide(change))
+    for (step, change, product), share in zip(memory, reversed(shares), strict=True):
+        q += (share - np.vdot(change, q) / product) * step
     return q
 
 
+def _step_length(derivatives: Callable[[float], Vector], promise: float) -> float:
+    """Return a t at which the slope, which is `-promise` at 0, has nearly vanished."""
+    t, low, high = 1.0, 0.0, np.inf
+    for _ in range(20):
+        slope, curvature = map(float, derivatives(t))
+        if abs(slope) <= 0.1 * promise:
+            break
+        low, high = (t, high) if slope < 0 else (low, t)
+        t = min(t - slope / max(curvature, 1e-300), 10 * t)
+        if not low < t < high:
+            t = (low + high) / 2
+    return t
+
+# %% ../../nbs/04_decision/01_softmax.ipynb #3dcb2b0f
 def _minimise(
     f: _SoftmaxLoss,
-    divide: Callable[[Matrix], Matrix],
+    main: _Directions,
     tol: float,
     max_iter: int,
     verbose: bool = False,
+    start: Matrix | None = None,
 ) -> tuple[Matrix, list[float]]:
     """Return the weights that minimise `f`, and its value at each iteration."""
-    W = np.zeros((len(f.design.mean) + 1, len(f.variances)), dtype=f.design.X.dtype)
-    (value, gradient), memory = f(W), deque[tuple[Matrix, Matrix]](maxlen=8)
-    values = [value]
-    with _bar("Softmax", "iterations", verbose) as bar:
+    design, c, memory = f.design, len(f.precision), _Memory(maxlen=8)
+    W = np.zeros((len(design.mean) + 1, c), design.X.dtype) if start is None else start
+    F = np.zeros((len(f.y), c), W.dtype) if start is None else design.times(W)
+    with _own_threads(), _bar("Softmax", "iterations", verbose) as bar:
+        value, gradient, H = f(W, F)
+        values = [value]
         for _ in range(max_iter):
-            direction = _direction(gradient, memory, divide)
-            promise = float(np.vdot(gradient, direction))
-            if promise / 2 <= tol * values[-1]:
+            D = _direction(gradient, memory, _preconditioner(f, main, H))
+            if (promise := float(np.vdot(gradient, D))) / 2 <= tol * value:
                 return W, values
-            for length in (0.3**k for k in range(12)):
-                value, new_gradient = f(W - length * direction)
-                if value < values[-1] - 1e-4 * length * promise:
-                    break
-            else:
+            XD = design.times(D)
+            t = _step_length(f.along(W, F, D, XD), promise)
+            step = -t * D
+            F -= np.multiply(XD, t, out=XD)
+            value, new_gradient, H = f(W + step, F)
+            if value >= values[-1]:
                 return W, values
-            step, change = -length * direction, new_gradient - gradient
-            if np.vdot(step, change) > 0:
-                memory.append((step, change))
+            if (product := float(np.vdot(step, change := new_gradient - gradient))) > 0:
+                memory.append((step, change, product))
             W, gradient = W + step, new_gradient
             values.append(value)
             bar.update()

@@ -77,7 +77,7 @@ def _groups_keyword(estimator: Any) -> str | None:
     searches = hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
     return "groups" if searches or has_fit_parameter(estimator, "groups") else None
 
-# %% ../../nbs/04_decision/05_hierarchical.ipynb #ba094cd8
+# %% ../../nbs/04_decision/05_hierarchical.ipynb #b372f19b
 _KERNEL_LIMIT = 5000
 
 
@@ -200,7 +200,7 @@ class HierarchicalClassifier(_ScoreClassifier):
         shared = {
             key: getattr(self, key) for key in ["taxonomy", "cost", "cv", "n_jobs", "verbose"]
         }
-        linear = TreeSoftmaxClassifier(tol=1e-5, **shared)
+        linear = TreeSoftmaxClassifier(tol=1e-4, **shared)
         members: dict[str, Any] = {"tree softmax": linear}
         held_out = {"tree softmax": linear._fit(X, y, groups)}
         if folds:

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['TreeSoftmaxClassifier']
 
-# %% ../../nbs/04_decision/02_tree_softmax.ipynb #f14fb086
-from functools import partial
+# %% ../../nbs/04_decision/02_tree_softmax.ipynb #385de86e
+from functools import cached_property, partial
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -17,29 +17,54 @@ from scipy.special import log_softmax, softmax
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils import check_scalar
 
+from .._design import _blocks, _dense_rows, _Design, _linear_scores
+from .._memory import _check_memory
+from .._parallel import _in_parallel
 from .._search import _search
-from .._types import Features, Indices, Matrix, Vector
+from .._types import Features, Indices, Matrix
 from .._validation import _check_choice, _check_positive, _training_data
-from ._softmax import _minimise, _preconditioner, _SoftmaxLoss
+from ._softmax import _Directions, _main_directions, _minimise, _SoftmaxLoss
 from ..similarity._base import _ScoreClassifier
 from ..similarity._tuning import _design_folds, _searching, _Validation
-from ..similarity.embedding import _blocks, _dense_rows, _Design, _linear_scores
 from ..taxonomy._cost import _class_cost
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/04_decision/02_tree_softmax.ipynb #dc98bd0e
+# %% ../../nbs/04_decision/02_tree_softmax.ipynb #90ccc46b
 def _kernel_features(X: Matrix) -> tuple[Matrix, float]:
     """Return L, and the kernel's gamma."""
+    _check_memory(20 * len(X) ** 2, f"A kernel on {len(X):,} images", "Use kernel='linear'.")
     gamma = 1 / (2 * float(X.var(axis=0, dtype=np.float64).sum()) or 1.0)
     K = rbf_kernel(X.astype(np.float64), gamma=gamma)
     K[np.diag_indices_from(K)] += 1e-6  # twins among the images make K singular
     return np.ascontiguousarray(cholesky(K, lower=True, overwrite_a=True)), gamma
 
-# %% ../../nbs/04_decision/02_tree_softmax.ipynb #167fa522
+# %% ../../nbs/04_decision/02_tree_softmax.ipynb #051fe887
 def _log_loss(y: Indices, scores: Matrix) -> float:
     return -float(log_softmax(scores, axis=1)[np.arange(len(y)), y].mean())
 
 
+class _WarmValidation(_Validation):
+    """For a model that also takes the weights to start from, and also returns its own."""
+
+    @cached_property
+    def _weights(self) -> list[dict[tuple[float, float], Matrix]]:
+        return [{} for _ in self.folds]
+
+    def _nearest(self, fold: int, C: float, tree_weight: float) -> Matrix | None:
+        def distance(other: tuple[float, float]) -> float:
+            return float(abs(np.log(other[0] / C)) + (other[1] != tree_weight))
+
+        known = self._weights[fold]
+        return known[min(sorted(known), key=distance)] if known else None
+
+    def _run(self, jobs: list[tuple[int, Any]]) -> list[Matrix]:
+        tasks = [(*self.folds[k], s, self._nearest(k, *s)) for k, s in jobs]
+        scores, weights = zip(*_in_parallel(self.model, tasks, self.n_jobs), strict=True)
+        for (k, settings), W in zip(jobs, weights, strict=True):
+            self._weights[k][settings] = W
+        return list(scores)
+
+# %% ../../nbs/04_decision/02_tree_softmax.ipynb #c2ab986c
 class TreeSoftmaxClassifier(_ScoreClassifier):
     """Multinomial logistic regression in which relatives in the taxonomy share their weights.
 
@@ -116,25 +141,24 @@ class TreeSoftmaxClassifier(_ScoreClassifier):
             X = L.astype(X.dtype, copy=False)
 
         design = _Design(X, everything, rescale=True)
-        held_out = self._choose_settings(design, codes, groups)
-        settings = self.C_, self.tree_weight_
-        self.coef_, self.intercept_, self.n_iter_ = self._solve(design, codes, settings, final=True)
+        main = _main_directions(design)  # they only speed the solver up, so the folds share them
+        held_out = self._choose_settings(design, main, codes, groups)
+        f = self._loss(design, codes, self.C_, self.tree_weight_)
+        W, values = _minimise(f, main, self.tol, self.max_iter, self.verbose)
+        (self.coef_, self.intercept_), self.n_iter_ = design.unscale(W), len(values)
         if self.kernel == "rbf":
             self.coef_ = np.ascontiguousarray(solve_triangular(L.T, self.coef_.T).T)
         return held_out
 
-    def _solve(
-        self, design: _Design, y: Indices, settings: tuple[float, float], final: bool = False
-    ) -> tuple[Matrix, Vector, int]:
+    def _loss(self, design: _Design, y: Indices, C: float, tree_weight: float) -> _SoftmaxLoss:
         # The design is rescaled, and C is not. With two classes, LogisticRegression penalises
         # one vector of weights where we have two of half the length.
-        C = float(settings[0]) / design.scale**2 / (2 if len(self.cost_) == 2 else 1)
-        f = _SoftmaxLoss(design, y[design.rows], self.cost_, C, settings[1])
-        limits = (self.tol, self.max_iter, self.verbose) if final else (1e-3, 50, False)
-        W, values = _minimise(f, _preconditioner(f), *limits)
-        return *design.unscale(W), len(values)
+        C = float(C) / design.scale**2 / (2 if len(self.cost_) == 2 else 1)
+        return _SoftmaxLoss(design, y[design.rows], self.cost_, C, tree_weight)
 
-    def _choose_settings(self, design: _Design, y: Indices, groups: Any) -> Matrix | None:
+    def _choose_settings(
+        self, design: _Design, main: _Directions, y: Indices, groups: Any
+    ) -> Matrix | None:
         """Set `C_` and `tree_weight_`, and return their held-out scores if any were computed."""
         weights = [self.tree_weight] if self.tree_weight != "auto" else [2.0, 0.0, 8.0]
         if self.tree_weight == "auto" and np.array_equal(self.cost_, 1 - np.eye(len(self.cost_))):
@@ -146,11 +170,14 @@ class TreeSoftmaxClassifier(_ScoreClassifier):
         if not (folds := _design_folds(design.X, y, self.cv, groups, rescale=True)):
             return None
 
-        def model(part: _Design, rows: Indices, settings: tuple[float, float]) -> Matrix:
-            return _linear_scores(part.X, *self._solve(part, y, settings)[:2], rows)
+        def model(
+            part: _Design, rows: Indices, settings: tuple[float, float], start: Matrix | None
+        ) -> tuple[Matrix, Matrix]:
+            W, _ = _minimise(self._loss(part, y, *settings), main, 1e-3, 50, start=start)
+            return _linear_scores(part.X, *part.unscale(W), rows), W
 
         with _searching("Choosing the softmax", self.verbose) as progress:
-            validation = _Validation(model, folds, y, _log_loss, self.n_jobs, progress)
+            validation = _WarmValidation(model, folds, y, _log_loss, self.n_jobs, progress)
             if self.C == "auto":
                 tried = _search(
                     lambda Cs: validation.losses([(C, weights[0]) for C in Cs]), self.C_, reach=6

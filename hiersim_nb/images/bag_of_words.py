@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DenseSiftBow']
 
-# %% ../../nbs/02_images/03_bag_of_words.ipynb #d372f6ce
+# %% ../../nbs/02_images/03_bag_of_words.ipynb #14a565dc
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -18,14 +18,19 @@ from sklearn.kernel_approximation import AdditiveChi2Sampler
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from .._types import Matrix, Seed, Vector
+from .._memory import _check_memory
+from .._parallel import _slices
+from .._types import FilePath, Matrix, Seed, Vector
+from ._cache import _Cache
 from .reading import _image_list, _ImageLike, _map_batches, _pixels
 from .sift import dense_sift
 
-# %% ../../nbs/02_images/03_bag_of_words.ipynb #7d18146b
+# %% ../../nbs/02_images/03_bag_of_words.ipynb #dbabfe35
 def _learn_vocabulary(descriptors: Matrix, n_words: int, rng: np.random.RandomState) -> Matrix:
     """Return at most `n_words` cluster centres."""
-    distinct = np.unique(descriptors, axis=0)  # else a blank background would claim many words
+    # Without repeats, or a blank background would claim many words. Bytes sort faster than rows.
+    keys = descriptors.astype(">f4").view(f"V{4 * descriptors.shape[1]}").ravel()
+    distinct = descriptors[np.unique(keys, return_index=True)[1]]
     if len(distinct) <= n_words:
         return distinct
     kmeans = MiniBatchKMeans(
@@ -40,12 +45,15 @@ def _learn_vocabulary(descriptors: Matrix, n_words: int, rng: np.random.RandomSt
     )
     return np.asarray(kmeans.fit(distinct).cluster_centers_)
 
-# %% ../../nbs/02_images/03_bag_of_words.ipynb #22a5ffb8
+# %% ../../nbs/02_images/03_bag_of_words.ipynb #a0b3d817
 def _word_histogram(descriptors: Matrix, vocabulary: Matrix) -> Vector:
     """Return the share of the descriptors that lies nearest to each word."""
-    closeness = descriptors @ vocabulary.T
-    closeness -= np.einsum("ij,ij->i", vocabulary, vocabulary) / 2
-    return np.bincount(closeness.argmax(axis=1), minlength=len(vocabulary)) / len(descriptors)
+    halves, nearest = np.einsum("ij,ij->i", vocabulary, vocabulary) / 2, []
+    for block in _slices(len(descriptors), 512):
+        closeness = descriptors[block] @ vocabulary.T
+        closeness -= halves
+        nearest.append(closeness.argmax(axis=1))
+    return np.bincount(np.concatenate(nearest), minlength=len(vocabulary)) / len(descriptors)
 
 # %% ../../nbs/02_images/03_bag_of_words.ipynb #e893182c
 def _chi2_map(histograms: Matrix) -> Matrix:
@@ -53,22 +61,40 @@ def _chi2_map(histograms: Matrix) -> Matrix:
     sampler = AdditiveChi2Sampler(sample_steps=2, sample_interval=0.7)
     return np.asarray(sampler.set_output(transform="default").fit_transform(histograms))
 
-# %% ../../nbs/02_images/03_bag_of_words.ipynb #b78a8127
+# %% ../../nbs/02_images/03_bag_of_words.ipynb #62404903
 class _ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     n_features_out_: int
     n_jobs: int | None
     verbose: bool
+    cache: FilePath | None = None
     batch_size = 32
 
     def transform(self, X: Any) -> Matrix:
         """Return float32 features of shape (n, d) for a list of paths or arrays."""
         check_is_fitted(self)
         images = _image_list(X)
+        job = f"Describing {len(images):,} images by {self.n_features_out_:,} features"
+        _check_memory(4 * len(images) * self.n_features_out_, job, "Use fewer words or bins.")
         features = np.empty((len(images), self.n_features_out_), dtype=np.float32)
+        cache = self._open_cache(fitted=True)
+        keys = cache.fill(features, images)
+        rows, missing = list(keys), [images[row] for row in keys]
         options = type(self).__name__, self.n_jobs, self.verbose, self.batch_size
-        for rows, batch in _map_batches(self._describe, images, *options):
-            features[rows] = batch
+        for part, batch in _map_batches(self._describe, missing, *options) if missing else []:
+            features[rows[part]] = batch
+            for row in rows[part]:
+                cache.keep([images[row]], keys[row], features[row])
         return features
+
+    def _open_cache(self, *, fitted: bool) -> _Cache:
+        """Return the part of the cache for these settings, and perhaps for what was learned."""
+        if self.cache is None:
+            return _Cache(None)
+        settings = self.get_params()
+        for name in ["cache", "n_jobs", "verbose", "device", "batch_size"]:
+            settings.pop(name, None)
+        learned = {k: v for k, v in vars(self).items() if fitted and k.endswith("_")}
+        return _Cache(self.cache, type(self).__name__, settings, learned)
 
     def _describe(self, images: Sequence[_ImageLike]) -> Matrix:
         raise NotImplementedError
@@ -83,7 +109,7 @@ class _ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         tags.input_tags.three_d_array = tags.input_tags.string = True
         return tags
 
-# %% ../../nbs/02_images/03_bag_of_words.ipynb #a4a748ed
+# %% ../../nbs/02_images/03_bag_of_words.ipynb #8db9972b
 class DenseSiftBow(_ImageTransformer):
     """Describe images by a bag of dense SIFT words, under the chi-squared map.
 
@@ -97,6 +123,8 @@ class DenseSiftBow(_ImageTransformer):
         The widths of the patches and the spacing of their grid, as in `dense_sift`.
     random_state : int, RandomState or None
         Seeds the vocabulary.
+    cache : path, optional
+        A folder in which to keep the vocabulary and each image's features, for later runs.
     n_jobs : int or None
         The number of threads; -1 is one for each core.
     verbose : bool
@@ -118,6 +146,7 @@ class DenseSiftBow(_ImageTransformer):
         sizes: Sequence[int] = (8, 16, 32),
         step: int | None = None,
         random_state: Seed = 0,
+        cache: FilePath | None = None,
         n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
@@ -126,6 +155,7 @@ class DenseSiftBow(_ImageTransformer):
         self.sizes = sizes
         self.step = step
         self.random_state = random_state
+        self.cache = cache
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -134,10 +164,25 @@ class DenseSiftBow(_ImageTransformer):
         check_scalar(self.n_words, "n_words", Integral, min_val=1)
         check_scalar(self.max_side, "max_side", Integral, min_val=1)
         images, rng = _image_list(X), check_random_state(self.random_state)
-        chosen = rng.permutation(len(images))[:2000]
-        quota = -(-100 * self.n_words // len(chosen))
+        chosen = [images[i] for i in rng.permutation(len(images))[:2000]]
+        cache = (
+            self._open_cache(fitted=False)
+            if isinstance(self.random_state, Integral)
+            else _Cache(None)
+        )
+        key = cache.key(chosen)
+        if (vocabulary := cache.get(key)) is None:
+            vocabulary = _learn_vocabulary(self._draw(chosen, rng), self.n_words, rng)
+            cache.keep(chosen, key, vocabulary)
+        self.vocabulary_ = vocabulary.reshape(-1, 128)
+        self.n_features_out_ = 3 * len(self.vocabulary_)
+        return self
+
+    def _draw(self, images: list[_ImageLike], rng: np.random.RandomState) -> Matrix:
+        """Return about a hundred descriptors for each word, from all images alike."""
+        quota = -(-100 * self.n_words // len(images))
         # A seed for each image makes the sample independent of the order in which threads run.
-        seeded = [(images[i], rng.randint(2**31 - 1)) for i in chosen]
+        seeded = [(image, rng.randint(2**31 - 1)) for image in images]
 
         def draw(batch: Sequence[tuple[_ImageLike, int]]) -> Matrix:
             drawn = []
@@ -147,10 +192,7 @@ class DenseSiftBow(_ImageTransformer):
             return np.concatenate(drawn)
 
         batches = _map_batches(draw, seeded, "Vocabulary", self.n_jobs, self.verbose)
-        descriptors = np.concatenate([batch for _, batch in batches])
-        self.vocabulary_ = _learn_vocabulary(descriptors, self.n_words, rng)
-        self.n_features_out_ = 3 * len(self.vocabulary_)
-        return self
+        return np.concatenate([batch for _, batch in batches])
 
     def _descriptors(self, image: _ImageLike) -> Matrix:
         grey = cv2.cvtColor(_pixels(image, self.max_side), cv2.COLOR_RGB2GRAY)

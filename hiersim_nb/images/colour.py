@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ColorHistogram']
 
-# %% ../../nbs/02_images/04_colour.ipynb #b314f550
+# %% ../../nbs/02_images/04_colour.ipynb #3a66d854
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_scalar
 
-from .._types import Matrix, Pixels
+from .._types import FilePath, Matrix, Pixels
 from .bag_of_words import _ImageTransformer
 from .reading import _ImageLike, _pixels
 
@@ -26,7 +26,7 @@ def _colour_shares(rgb: Pixels, bins: int, bands: int) -> Matrix:
     counts = np.bincount(box.ravel(), minlength=bands * bins**3)
     return np.asarray(counts.reshape(bands, -1) / box.size)
 
-# %% ../../nbs/02_images/04_colour.ipynb #8c1cace7
+# %% ../../nbs/02_images/04_colour.ipynb #b667db6a
 class ColorHistogram(_ImageTransformer):
     """Describe images by the square roots of RGB histograms over horizontal bands.
 
@@ -36,15 +36,22 @@ class ColorHistogram(_ImageTransformer):
         The number of ranges for each of red, green and blue.
     bands : int
         The number of horizontal bands. There are `bands * bins**3` features.
-    n_jobs, verbose
+    cache, n_jobs, verbose
         As for `DenseSiftBow`.
     """
 
     def __init__(
-        self, bins: int = 8, *, bands: int = 3, n_jobs: int | None = -1, verbose: bool = False
+        self,
+        bins: int = 8,
+        *,
+        bands: int = 3,
+        cache: FilePath | None = None,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
     ) -> None:
         self.bins = bins
         self.bands = bands
+        self.cache = cache
         self.n_jobs = n_jobs
         self.verbose = verbose
 

@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['PretrainedFeatures']
 
-# %% ../../nbs/02_images/05_pretrained.ipynb #389d0e74
+# %% ../../nbs/02_images/05_pretrained.ipynb #20c22366
 import os
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from numbers import Integral
 from typing import Any, Self
 
@@ -18,6 +20,7 @@ from PIL import Image
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_scalar
 
+from .._cluster import _dask_backend
 from .._types import FilePath, Matrix
 from .._validation import _check_choice
 from ..errors import InputError
@@ -89,7 +92,7 @@ class _Network:
         summary = tokens[:, 0] if pooled is None else pooled.flatten(1)
         return summary.cpu().numpy(), tokens.mean(dim=1).cpu().numpy()
 
-# %% ../../nbs/02_images/05_pretrained.ipynb #c4d004f8
+# %% ../../nbs/02_images/05_pretrained.ipynb #dfaa4890
 class PretrainedFeatures(_ImageTransformer):
     """Describe images with a pretrained network. Needs the extra `deep`.
 
@@ -104,6 +107,8 @@ class PretrainedFeatures(_ImageTransformer):
         How many images go through the network at once.
     device : str
         Where it runs, in torch's terms: "cpu", "cuda", "mps" and so on.
+    cache : path, optional
+        A folder in which to keep each image's features, for later runs.
     verbose : bool
         Whether to show progress.
 
@@ -115,8 +120,6 @@ class PretrainedFeatures(_ImageTransformer):
         The number of features.
     """
 
-    n_jobs = 1  # torch has threads of its own
-
     def __init__(
         self,
         model: FilePath = "facebook/dinov2-small",
@@ -124,13 +127,20 @@ class PretrainedFeatures(_ImageTransformer):
         pooling: str = "summary",
         batch_size: int = 16,
         device: str = "cpu",
+        cache: FilePath | None = None,
         verbose: bool = False,
     ) -> None:
         self.model = model
         self.pooling = pooling
         self.batch_size = batch_size
         self.device = device
+        self.cache = cache
         self.verbose = verbose
+
+    @property
+    def n_jobs(self) -> int:  # type: ignore[override]
+        """One batch at a time, since torch has threads of its own; on a cluster, all it can."""
+        return -1 if _dask_backend() else 1
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Load the network, downloading it if need be. Nothing is learned from `X`."""
@@ -143,16 +153,10 @@ class PretrainedFeatures(_ImageTransformer):
         return self
 
     def _loaded(self) -> _Network:
-        network = getattr(self, "_network", None)
-        if network is None or (network.source, network.device) != (
-            os.fspath(self.model),
-            self.device,
-        ):
-            network = _Network(os.fspath(self.model), self.device)
-            answer = normalize(network([_test_pattern()])[0])[0]
-            if answer.shape != self.fingerprint_.shape or answer @ self.fingerprint_ < 0.99:
-                raise InputError(f"{self.model} is not the network that this was fitted with.")
-            self._network = network
+        network, wanted = getattr(self, "_network", None), (os.fspath(self.model), self.device)
+        if network is None or (network.source, network.device) != wanted:
+            with _LOADING:
+                network = self._network = _checked(*wanted, tuple(self.fingerprint_.tolist()))
         return network
 
     def _pool(self, summary: Matrix, mean: Matrix) -> Matrix:
@@ -164,6 +168,18 @@ class PretrainedFeatures(_ImageTransformer):
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key != "_network"}
+
+
+_LOADING = threading.Lock()
+
+
+@lru_cache(maxsize=2)  # a worker of a cluster gets a new copy of the transformer with each batch
+def _checked(source: str, device: str, fingerprint: tuple[float, ...]) -> _Network:
+    network = _Network(source, device)
+    answer = normalize(network([_test_pattern()])[0])[0]
+    if len(answer) != len(fingerprint) or answer @ np.array(fingerprint) < 0.99:
+        raise InputError(f"{source} is not the network that this was fitted with.")
+    return network
 
 
 def _test_pattern() -> _ImageLike:

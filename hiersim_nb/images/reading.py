@@ -5,23 +5,25 @@
 # %% auto #0
 __all__ = ['read_image']
 
-# %% ../../nbs/02_images/01_reading.ipynb #3b939ac0
+# %% ../../nbs/02_images/01_reading.ipynb #ab32f9f6
+import io
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, TypeAlias, TypeVar
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, TypeAlias, TypeVar
 
 import cv2
 import numpy as np
-from joblib import Parallel, delayed
 from PIL import Image, ImageOps, UnidentifiedImageError
-from threadpoolctl import threadpool_limits
 
+from .._cluster import _dask_backend
+from .._parallel import _own_threads, _results
 from .._progress import _bar
 from .._types import FilePath, Pixels
 from ..errors import InputError
 
-# %% ../../nbs/02_images/01_reading.ipynb #e3dd7de3
+# %% ../../nbs/02_images/01_reading.ipynb #c1a6da1c
 def _to_rgb(array: Any) -> Pixels:
     """Return a grey, RGB or RGBA array as 8-bit RGB."""
     array = np.asarray(array)
@@ -31,7 +33,8 @@ def _to_rgb(array: Any) -> Pixels:
             "An image is a path, or an array of shape (height, width) or (height, width, 3), "
             f"but got {array.dtype} of shape {array.shape}."
         )
-    if layers.size == 0 or not np.isfinite(layers).all() or layers.min() < 0:
+    signed = layers.dtype.kind in "if"
+    if layers.size == 0 or (signed and not (np.isfinite(layers).all() and layers.min() >= 0)):
         raise InputError("An image needs at least one pixel, and none negative, NaN or infinite.")
     if layers.dtype != np.uint8:
         top = float(layers.max())
@@ -45,7 +48,7 @@ def _to_rgb(array: Any) -> Pixels:
         layers = np.rint(layers[..., :3] * opacity + 255 * (1 - opacity)).astype(np.uint8)
     return np.repeat(layers, 3, axis=2) if layers.shape[2] == 1 else np.ascontiguousarray(layers)
 
-# %% ../../nbs/02_images/01_reading.ipynb #78ec99f1
+# %% ../../nbs/02_images/01_reading.ipynb #b3569af2
 def _upright_rgb(image: Image.Image) -> Pixels:
     image.load()
     with suppress(Exception):  # broken EXIF raises all sorts, and the pixels are still good
@@ -55,10 +58,23 @@ def _upright_rgb(image: Image.Image) -> Pixels:
     return _to_rgb(np.array(image.convert("RGBA" if image.has_transparency_data else "RGB")))
 
 
+class _FileContent(NamedTuple):
+    """A file on its way to a machine that may not have it."""
+
+    path: str
+    data: bytes
+
+
 def read_image(path: FilePath) -> Pixels:
     """Return the photograph in a file as an upright RGB array of shape (height, width, 3)."""
+    return _decode(path, path)
+
+
+def _decode(source: FilePath | BinaryIO, path: FilePath, *, rough: bool = False) -> Pixels:
     try:
-        with Image.open(path) as image:
+        with Image.open(source) as image:
+            if rough:  # a JPEG can be decoded at an eighth of its size, which finds the same faults
+                image.draft(None, (1, 1))
             return _upright_rgb(image)
     except FileNotFoundError:
         raise
@@ -69,14 +85,16 @@ def read_image(path: FilePath) -> Pixels:
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 
-# %% ../../nbs/02_images/01_reading.ipynb #0b769b8c
-_ImageLike: TypeAlias = FilePath | Pixels | Image.Image
+# %% ../../nbs/02_images/01_reading.ipynb #fa76db4b
+_ImageLike: TypeAlias = FilePath | Pixels | Image.Image | _FileContent
 
 
 def _pixels(image: _ImageLike, max_side: int | None = None) -> Pixels:
     """Return a file, array or Pillow image as RGB, with no side longer than `max_side`."""
     if isinstance(image, str | os.PathLike):
         rgb = read_image(image)
+    elif isinstance(image, _FileContent):
+        rgb = _decode(io.BytesIO(image.data), image.path)
     else:
         rgb = _upright_rgb(image) if isinstance(image, Image.Image) else _to_rgb(image)
     height, width = rgb.shape[:2]
@@ -85,7 +103,7 @@ def _pixels(image: _ImageLike, max_side: int | None = None) -> Pixels:
     size = [max(1, round(side * max_side / max(height, width))) for side in (width, height)]
     return np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), dtype=np.uint8)
 
-# %% ../../nbs/02_images/01_reading.ipynb #8236bc5a
+# %% ../../nbs/02_images/01_reading.ipynb #d5daeed4
 _Result = TypeVar("_Result")
 
 
@@ -105,6 +123,13 @@ def _image_list(images: Any) -> list[_ImageLike]:
     return listed
 
 
+def _portable(item: Any) -> Any:
+    if type(item) is tuple:
+        return tuple(map(_portable, item))
+    is_path = isinstance(item, str | os.PathLike)
+    return _FileContent(str(item), Path(item).read_bytes()) if is_path else item
+
+
 def _map_batches(
     function: Callable[[Sequence[Any]], _Result],
     items: Sequence[Any],
@@ -115,9 +140,10 @@ def _map_batches(
 ) -> Iterator[tuple[slice, _Result]]:
     """Apply `function` to batches of `items` in parallel, and yield the results in order."""
     batches = [slice(start, start + size) for start in range(0, len(items), size)]
-    parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
-    with threadpool_limits(1, "blas"), _bar(title, "images", verbose, len(items)) as bar:
-        results = parallel(delayed(function)(items[batch]) for batch in batches)
+    remote = n_jobs != 1 and _dask_backend()
+    tasks = (([_portable(x) for x in items[b]] if remote else items[b],) for b in batches)
+    with _own_threads(), _bar(title, "images", verbose, len(items)) as bar:
+        results = _results(function, tasks, n_jobs)
         for batch, result in zip(batches, results, strict=True):
             bar.update(len(items[batch]))
             yield batch, result

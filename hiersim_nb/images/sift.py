@@ -5,24 +5,25 @@
 # %% auto #0
 __all__ = ['dense_sift']
 
-# %% ../../nbs/02_images/02_sift.ipynb #4cbf02e9
+# %% ../../nbs/02_images/02_sift.ipynb #66baa60c
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from .._types import Indices, Matrix
 from ..errors import InputError
 
-# %% ../../nbs/02_images/02_sift.ipynb #00d09e2f
+# %% ../../nbs/02_images/02_sift.ipynb #94983f7e
 _DIRECTIONS, _CELLS = 8, 4
 
 
 def _edge_planes(grey: Matrix) -> NDArray[np.float32]:
-    """Return the gradient's strength by direction, with shape (height, 8, width)."""
+    """Return the gradient's strength by direction, with shape (height, width, 8)."""
     rightwards = cv2.Sobel(grey, cv2.CV_32F, 1, 0, ksize=1)
     upwards = cv2.Sobel(grey, cv2.CV_32F, 0, 1, ksize=1, scale=-1)
     strength, angle = cv2.cartToPolar(rightwards, upwards)
@@ -30,37 +31,57 @@ def _edge_planes(grey: Matrix) -> NDArray[np.float32]:
     below = np.floor(position)
     share = strength * (position - below)
 
-    height, width = grey.shape
-    planes = np.zeros((height, _DIRECTIONS, width), dtype=np.float32)
-    direction = below.astype(np.intp)[:, None]
-    np.put_along_axis(planes, direction % _DIRECTIONS, (strength - share)[:, None], axis=1)
-    np.put_along_axis(planes, (direction + 1) % _DIRECTIONS, share[:, None], axis=1)
-    return planes
+    planes = np.zeros(grey.size * _DIRECTIONS, dtype=np.float32)
+    pixel, direction = np.arange(0, planes.size, _DIRECTIONS), below.astype(np.int8).ravel()
+    last = _DIRECTIONS - 1  # `& last` is the remainder, and far faster
+    planes[pixel + (direction & last)] = (strength - share).ravel()
+    planes[pixel + ((direction + 1) & last)] = share.ravel()
+    return planes.reshape(*grey.shape, _DIRECTIONS)
 
-# %% ../../nbs/02_images/02_sift.ipynb #72693189
+# %% ../../nbs/02_images/02_sift.ipynb #cdff8e49
 def _centres(length: int, size: int, step: int) -> Indices:
     """Return the centres of the patches that fit along a side, with equal margins."""
     count = (length - size) // step + 1
     return (length - (count - 1) * step) // 2 + step * np.arange(count)
 
 
-@lru_cache(maxsize=256)
-def _cell_weights(length: int, size: int, step: int) -> Matrix:
-    """Return the weight of each pixel along a side in each cell: (4 * patches, length)."""
-    u = (np.arange(length) - _centres(length, size, step)[:, None, None]) / (size / _CELLS)
+@lru_cache(maxsize=64)
+def _cell_weights(size: int) -> Matrix:
+    """Return the weight in each of a patch's four cells of the pixels within its reach."""
+    reach = 5 * size // 8
+    u = np.arange(-reach, reach + 1) / (size / _CELLS)
     k = np.arange(_CELLS)[:, None] - (_CELLS - 1) / 2
-    weights = np.maximum(0, 1 - np.abs(u - k)) * np.exp(-(u**2) / 8)
-    return np.asarray(weights, dtype=np.float32).reshape(-1, length)
+    return np.asarray(np.maximum(0, 1 - np.abs(u - k)) * np.exp(-(u**2) / 8), dtype=np.float32)
+
+# %% ../../nbs/02_images/02_sift.ipynb #314c1739
+def _pool_down(values: Matrix, size: int, step: int) -> Matrix:
+    """Pool along the first axis: (length, m) becomes (patches, 4, m)."""
+    weights, (length, m) = _cell_weights(size), values.shape
+    span = weights.shape[1]
+    tops = (_centres(length, size, step) - span // 2).tolist()
+    cells = np.empty((len(tops), _CELLS, m), dtype=np.float32)
+    whole = []
+    for k, top in enumerate(tops):
+        if top >= 0 and top + span <= length:
+            whole.append(k)
+        else:
+            cells[k] = weights[:, max(-top, 0) : length - top] @ values[max(top, 0) : top + span]
+    if whole:
+        strides = step * values.strides[0], *values.strides
+        windows = as_strided(values[tops[whole[0]] :], (len(whole), span, m), strides)
+        np.matmul(weights, windows, out=cells[whole[0] : whole[-1] + 1])
+    return cells
 
 
 def _pool(planes: NDArray[np.float32], size: int, step: int) -> Matrix:
     """Return the histograms of all patches of one size, row by row: (patches, 128)."""
-    height, _, width = planes.shape
-    A, B = _cell_weights(height, size, step), _cell_weights(width, size, step)
-    cells = (A @ planes.reshape(height, -1)).reshape(-1, width) @ B.T
-    # (patch row, cell row, direction, patch column, cell column), regrouped by patch
-    cells = cells.reshape(len(A) // _CELLS, _CELLS, _DIRECTIONS, len(B) // _CELLS, _CELLS)
-    return cells.transpose(0, 3, 1, 4, 2).reshape(-1, _CELLS * _CELLS * _DIRECTIONS)
+    height, width, _ = planes.shape
+    bin_ = np.dtype((np.void, _DIRECTIONS * planes.itemsize))  # to move 8 numbers as one
+    rows = _pool_down(planes.reshape(height, -1), size, step).view(bin_).reshape(-1, width)
+    cells = _pool_down(np.ascontiguousarray(rows.T).view(np.float32), size, step).view(bin_)
+    # (patch column, cell column, patch row, cell row), regrouped by patch
+    cells = cells.reshape(len(cells), _CELLS, -1, _CELLS).transpose(2, 0, 3, 1)
+    return np.ascontiguousarray(cells).view(np.float32).reshape(-1, _CELLS**2 * _DIRECTIONS)
 
 # %% ../../nbs/02_images/02_sift.ipynb #1fea6a06
 def _normalise(histograms: Matrix) -> Matrix:

@@ -5,17 +5,20 @@
 # %% auto #0
 __all__ = ['solve_admm']
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #bdf48272
+# %% ../../nbs/03_similarity/05_admm.ipynb #899216e1
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numba import njit
 from scipy.linalg import lu_factor, lu_solve
 
+from .._parallel import _over_blocks, _own_threads
 from .._progress import _bar
 from .._types import Indices, Matrix, Vector
+from ._common import _CommonPart
 from hiersim_nb.similarity.problem import (
     Checkpoint,
     Solution,
@@ -27,7 +30,7 @@ from hiersim_nb.similarity.problem import (
     _share,
 )
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #f6783aaf
+# %% ../../nbs/03_similarity/05_admm.ipynb #f6e896fa
 class _QuadraticStep:
     """Solves step 1, for the eigenvalues `w` and eigenvectors `Q` of Z'Z and a price `rho`."""
 
@@ -42,34 +45,37 @@ class _QuadraticStep:
 
     def solve(self, B: Matrix) -> Matrix:
         rotated = self.Q.T @ ((B + B.T) / 2) @ self.Q
-        s = lu_solve(self.factors, (rotated / self.D) @ self.q)
+        s = lu_solve(self.factors, (rotated / self.D) @ self.q, check_finite=False)
         coupling = self.rho / 2 * np.outer(self.w * s, self.q)
         return np.asarray(self.Q @ ((rotated + coupling + coupling.T) / self.D) @ self.Q.T)
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #2dbfb2d2
+# %% ../../nbs/03_similarity/05_admm.ipynb #6544e0d4
 @njit(cache=True, nogil=True, fastmath=True)
 def _push(v: Vector, y: int, margins: Vector, cap: float, t: float, u: Vector) -> float:
     """Write one row's pushes into `u`, searching from `t`. Return the true class's new score."""
-    low, high = v[y] - 1e-12, v[y] + cap * len(v)
-    t = min(max(t, v[y]), high)
+    real, own = v.dtype.type, v[y]  # all arithmetic stays in the precision of v
+    zero, one, top, noise = real(0), real(1), real(cap), 4 * np.finfo(v.dtype).eps
+    low, high = own - noise * (1 + abs(own)), own + cap * len(v)
+    t = min(t, high)
     for _ in range(100):
-        pushed, sloped = 0.0, 0
-        for k in range(len(v)):  # k = y adds nothing, because t >= v[y]
-            excess = v[k] + margins[k] - t
-            u[k] = min(max(excess, 0.0), cap)
-            pushed += u[k]
-            sloped += (excess > 0) & (excess < cap)
-        error = t - v[y] - pushed
-        if abs(error) <= 1e-11 * (1 + abs(t)):
+        level, pushed, sloped = max(real(t), own), zero, zero
+        for k in range(len(v)):  # k = y adds nothing, because level >= v[y]
+            excess = v[k] + margins[k] - level
+            push = min(max(excess, zero), top)
+            u[k] = push
+            pushed += push
+            sloped += one if (excess > zero) & (excess < top) else zero
+        error = level - own - pushed
+        if abs(error) <= noise * (1 + abs(level)) * (1 + sloped):
             break
-        low, high = (low, t) if error > 0 else (t, high)
-        t -= error / (1 + sloped)
+        low, high = (low, float(level)) if error > 0 else (float(level), high)
+        t = level - error / (1 + sloped)
         if not low < t < high:
             t = (low + high) / 2
-    u[y] -= pushed
+    u[y] = -pushed
     return t
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #b18bebaa
+# %% ../../nbs/03_similarity/05_admm.ipynb #759a4740
 _RELAX = 1.7
 
 
@@ -77,18 +83,17 @@ _RELAX = 1.7
 def _hinge_step(
     F: Matrix, M: Matrix, U: Matrix, t: Vector, y: Indices, cost: Matrix, cap: float
 ) -> None:
-    """Make step 2 in place for the scores `F` = Z S J, and leave M - U in `F` for step 1."""
-    n, c = F.shape
-    v = np.empty(c)
-    for i in range(n):
-        for k in range(c):
-            v[k] = _RELAX * F[i, k] + (1 - _RELAX) * M[i, k] + U[i, k]
-        t[i] = _push(v, y[i], cost[y[i]], cap, t[i], U[i])
-        for k in range(c):
-            M[i, k] = v[k] - U[i, k]
-            F[i, k] = M[i, k] - U[i, k]
+    """Make step 2 in place, for the scores `F` = Z S J."""
+    new, old = F.dtype.type(_RELAX), F.dtype.type(1 - _RELAX)
+    for i in range(len(F)):
+        f, v, u = F[i], M[i], U[i]
+        for k in range(len(v)):
+            v[k] = new * f[k] + old * v[k] + u[k]
+        t[i] = _push(v, y[i], cost[y[i]], cap, t[i], u)
+        for k in range(len(v)):
+            v[k] -= u[k]
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #9b9ed03b
+# %% ../../nbs/03_similarity/05_admm.ipynb #200efa0b
 def _centre_rows(X: Matrix) -> Matrix:
     """Return X J."""
     return np.asarray(X - X.mean(axis=1, keepdims=True))
@@ -97,27 +102,39 @@ def _centre_rows(X: Matrix) -> Matrix:
 class _Admm:
     """The three copies and their disagreements."""
 
-    def __init__(self, problem: _Problem, step_for: Callable[[float], _QuadraticStep]) -> None:
-        self.problem, self.step_for = problem, step_for
+    def __init__(
+        self,
+        problem: _Problem,
+        step_for: Callable[[float], _QuadraticStep],
+        dtype: Any,
+        common: _CommonPart | None = None,
+    ) -> None:
+        self.problem, self.step_for, self.common = problem, step_for, common
         self.g = problem.mu / (2 * (1 - problem.mu))
         self.quadratic = step_for(self.g)
-        self.T = problem.project(problem.prior)
-        self.M = problem.Z @ _centre_rows(problem.weights(self.T))
-        self.U, self.V = np.zeros_like(self.M), np.zeros_like(self.T)
-        self.t = np.zeros(len(self.M))
-        self.target = problem.Z.T @ self.M  # Z'(M - U)
+        self.T = problem.project(common.removed_from(problem.prior) if common else problem.prior)
+        TJ, shape = _centre_rows(problem.weights(self.T)), (len(problem.y), len(self.T))
+        self.M, self.U, self.t = np.empty(shape, dtype), np.zeros(shape, dtype), np.zeros(shape[0])
+        for b in problem.blocks:
+            self.M[b] = problem.rows(b, dtype) @ TJ.astype(dtype)
+        self.ZM, self.ZU, self.V = problem.gram @ TJ, np.zeros_like(TJ), np.zeros_like(self.T)
 
     def iterate(self) -> None:
-        p, rho, sigma = self.problem, self.quadratic.rho, self.quadratic.sigma
-        B = p.prior + sigma * (self.T - self.V) + rho * p.slope(_centre_rows(self.target))
+        p, rho, sigma, dtype = self.problem, self.quadratic.rho, self.quadratic.sigma, self.M.dtype
+        B = p.prior + sigma * (self.T - self.V) + rho * p.slope(_centre_rows(self.ZM - self.ZU))
         S = self.quadratic.solve(B)
 
-        SJ, self.target = _centre_rows(p.weights(S)), np.zeros_like(self.target)
-        for start in range(0, len(p.y), 1024):
-            b = slice(start, start + 1024)
-            F = p.Z[b] @ SJ
-            _hinge_step(F, self.M[b], self.U[b], self.t[b], p.y[b], p.cost, self.g / rho)
-            self.target += p.Z[b].T @ F
+        SJ = _centre_rows(p.weights(S))
+        weights, cost, cap = SJ.astype(dtype), p.cost.astype(dtype), self.g / rho
+
+        def rows_step(b: slice) -> Matrix:
+            Z = p.rows(b, dtype)
+            _hinge_step(Z @ weights, self.M[b], self.U[b], self.t[b], p.y[b], cost, cap)
+            return Z.T @ self.U[b]
+
+        ZU = sum(_over_blocks(rows_step, p.blocks), np.zeros_like(SJ))
+        self.ZM = _RELAX * (p.gram @ SJ) + (1 - _RELAX) * self.ZM + self.ZU - ZU
+        self.ZU = ZU
 
         relaxed = _RELAX * S + (1 - _RELAX) * self.T
         self.T = p.project(relaxed + self.V)
@@ -129,9 +146,21 @@ class _Admm:
         self.quadratic = self.step_for(old.rho * factor)
         self.U /= factor
         self.V *= old.sigma / self.quadratic.sigma
-        self.target = self.problem.Z.T @ (self.M - self.U)
+        self.ZU /= factor
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #3a399383
+    def lagrangian(self) -> _Lagrangian:
+        p, rho, sigma = self.problem, self.quadratic.rho, self.quadratic.sigma
+        pushes: Callable[[slice], Matrix] = self.U.__getitem__
+        if self.common:
+            residual = (self.ZU + self.ZU.T) / 2 + (self.T - p.prior + sigma * self.V) / rho
+            pushes = self.common.balanced(self.U, float(self.g / rho), residual)
+        return _Lagrangian(pushes, p, 2 * (1 - p.mu) * rho)
+
+    def widen(self) -> None:
+        self.M = self.M.astype(np.float64, copy=False)
+        self.U = self.U.astype(np.float64, copy=False)
+
+# %% ../../nbs/03_similarity/05_admm.ipynb #9aaf4cd6
 def _price_factor(multiplier_lag: float, matrix_lag: float) -> float:
     """Return what to multiply rho by; 1 while the two parts of the gap are roughly balanced."""
     imbalance = 2 * max(multiplier_lag, 1e-30) / max(matrix_lag, 1e-30)
@@ -144,6 +173,7 @@ def _run_admm(
     tol: float,
     max_iter: int | None,
     verbose: bool = False,
+    common: _CommonPart | None = None,
 ) -> Solution:
     """Iterate until the gap is within `tol`. `step_for(rho)` is step 1 at that price."""
     max_iter, start, mu = _check_limits(tol, max_iter, 5000), time.perf_counter(), problem.mu
@@ -153,7 +183,9 @@ def _run_admm(
         value = problem.bowl(S)
         return _finish("ADMM", S, [Checkpoint(0, time.perf_counter() - start, value, value)], True)
 
-    state, history = _Admm(problem, step_for), []
+    modest = np.trace(problem.gram) < 1e4 * problem.Z.size  # else float32 would blur the margins
+    state = _Admm(problem, step_for, np.float32 if tol >= 1e-3 and modest else np.float64, common)
+    history: list[Checkpoint] = []
     best_S, best, bound, next_change = state.T, np.inf, 0.0, 0.0
     with _bar("Similarity", "iterations", verbose) as bar:
         for iteration in range(1, max_iter + 1):
@@ -161,7 +193,7 @@ def _run_admm(
             bar.update()
             if iteration % 10 and iteration < max_iter:
                 continue
-            L = _Lagrangian(2 * (1 - mu) * state.quadratic.rho * state.U, problem)
+            L = state.lagrangian()
             value, floor = problem.value(state.T), L.minimum()
             if value < best:
                 best_S, best = state.T, value
@@ -173,9 +205,11 @@ def _run_admm(
             if factor != 1 and iteration >= next_change:
                 state.multiply_rho(factor)
                 next_change = 1.2 * iteration
+            if iteration == 300:
+                state.widen()
     return _finish("ADMM", best_S, history, _share(best - bound, best) <= tol)
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #36631af6
+# %% ../../nbs/03_similarity/05_admm.ipynb #8a9dea14
 def solve_admm(
     Z: Matrix,
     y: Indices,
@@ -206,5 +240,9 @@ def solve_admm(
         Whether to show progress.
     """
     problem = _Problem(Z, y, cost, mu)
-    step_for = partial(_QuadraticStep, *np.linalg.eigh(problem.Z.T @ problem.Z))
-    return _run_admm(problem, step_for, tol, max_iter, verbose)
+    with _own_threads():
+        w, Q = np.linalg.eigh(problem.gram)
+        step_for, common = partial(_QuadraticStep, w, Q), _CommonPart(problem, Q[:, -1])
+        return _run_admm(
+            problem, step_for, tol, max_iter, verbose, common if common.is_common else None
+        )

@@ -5,24 +5,37 @@
 # %% auto #0
 __all__ = ['SemanticEmbedding']
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #3be30073
+# %% ../../nbs/03_similarity/01_embedding.ipynb #3ed54d09
 import warnings
+from collections.abc import Callable
+from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state, check_scalar
 
-from .._progress import _bar
+from .._design import _Design, _linear_scores
+from .._parallel import _in_parallel, _over_blocks, _own_threads, _slices
+from .._progress import _bar, _Counter
 from .._types import Features, Indices, Matrix, Seed, Vector
 from .._validation import _check_positive, _new_features, _training_data
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #0ad6a235
+# %% ../../nbs/03_similarity/01_embedding.ipynb #12b524b0
+class _State(NamedTuple):
+    A: Matrix  # (n, k): the dual variables of k SVMs
+    active: NDArray[np.bool]  # (n, k)
+    W: Matrix  # (k, d)
+    b: Vector
+    beta: Vector
+    eta: Vector
+    moved: Vector  # how many pairs of each SVM the last sweep moved
+
+
 @njit(cache=True, nogil=True, fastmath=True)
 def _dot(a: Vector, b: Vector) -> Any:
     total = a.dtype.type(0)
@@ -32,123 +45,124 @@ def _dot(a: Vector, b: Vector) -> Any:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _block_steps(
-    X: Matrix, Y: Matrix, rows: Indices, A: Matrix, active: NDArray[np.bool], W: Matrix, C: float
+def _steps(
+    X: Matrix,
+    rows: Indices,
+    mean: Vector,
+    scale: float,
+    order: Indices,
+    y: Indices,
+    signs: Matrix,
+    state: _State,
+    C: float,
 ) -> float:
-    """Step through the block `X`, `Y`, which is `rows` of `A` and `active`. Return the gap seen."""
-    lengths, gap = [_dot(X[i], X[i]) for i in range(len(X))], 0.0
-    for k in range(len(W)):  # not enumerate(W), whose rows numba does not know to be contiguous
-        w = W[k]
-        for i, row in enumerate(rows):
-            if active[row, k]:
-                x, old, shortfall = X[i], A[row, k], 1 - Y[i, k] * _dot(X[i], w)
-                gap += C * max(shortfall, 0.0) - old * shortfall
-                A[row, k] = min(max(old + shortfall / lengths[i], 0.0), C)
-                change = (A[row, k] - old) * Y[i, k]
-                active[row, k] = change != 0
-                if change != 0:
-                    for j in range(len(w)):
-                        w[j] += change * x[j]
+    """Visit the images `order`, whose features are `(X[rows] - mean) * scale`. Return the gap."""
+    A, active, W, b, beta, eta, moved = state
+    x, factor, gap = np.empty_like(mean), mean.dtype.type(scale), 0.0
+    for row, i in zip(rows, order):  # noqa: B905 (numba's zip has no strict)
+        length = -1.0
+        for k in range(len(W)):
+            if not active[i, k]:
+                continue
+            if length < 0:  # the first use of this image; from now on it is in the cache
+                source = X[row]
+                for j in range(len(x)):
+                    x[j] = (source[j] - mean[j]) * factor
+                length = _dot(x, x)
+            w, sign, old = W[k], signs[y[i], k], A[i, k]
+            shortfall = 1 - sign * (_dot(x, w) + b[k])
+            gap += C * max(shortfall, 0.0) - old * shortfall
+            A[i, k] = min(max(old + shortfall / (length + eta[k]), 0.0), C)
+            change = (A[i, k] - old) * sign
+            active[i, k] = change != 0
+            if change != 0:
+                for j in range(len(w)):
+                    w[j] += change * x[j]
+                b[k], beta[k], moved[k] = b[k] + eta[k] * change, beta[k] + change, moved[k] + 1
     return gap
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #14d0f542
-_BLOCK, _CACHED = 256, 32  # rows for a matrix product, and rows that fit in the cache
 
+def _start(n: int, k: int, d: int, dtype: Any) -> _State:
+    A, active, W = np.zeros((n, k), dtype), np.ones((n, k), np.bool), np.zeros((k, d), dtype)
+    return _State(A, active, W, np.zeros(k), np.zeros(k), np.ones(k), np.zeros(k))
 
-def _dense_rows(X: Features, rows: Indices) -> Matrix:
-    return np.asarray(X[rows].toarray() if issparse(X) else X[rows])
-
-
-def _blocks(rows: Indices, size: int = _BLOCK) -> list[Indices]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-
-@njit(cache=True, nogil=True)
-def _fetch(X: Matrix, rows: Indices, mean: Vector, scale: float) -> Matrix:
-    """Return `(X[rows] - mean) * scale` with a column of ones, in a single pass over memory."""
-    block, factor = np.ones((len(rows), len(mean) + 1), dtype=X.dtype), X.dtype.type(scale)
-    for i, row in enumerate(rows):
-        source, target = X[row], block[i]
-        for j in range(len(mean)):
-            target[j] = (source[j] - mean[j]) * factor
-    return block
-
-
-class _Design:
-    """Some rows of `X`, optionally rescaled, with a last column of ones."""
-
-    def __init__(self, X: Features, rows: Indices, rescale: bool) -> None:
-        self.X, self.rows, self.rescale = X, rows, rescale
-        self.mean, self.scale = np.zeros(X.shape[1], dtype=X.dtype), 1.0
-        if rescale:
-            total = sum(_dense_rows(X, b).sum(axis=0, dtype=np.float64) for b in _blocks(rows))
-            self.mean = np.asarray(total / len(rows), dtype=X.dtype)
-            centred = (_dense_rows(X, b) - self.mean for b in _blocks(rows))
-            spread = sum(np.einsum("ij,ij", x, x, dtype=np.float64) for x in centred) / len(rows)
-            self.scale = float(spread**-0.5) if spread > 0 else 1.0
-
-    def block(self, positions: Indices) -> Matrix:
-        X, rows = self.X, self.rows[positions]
-        if issparse(X):
-            X, rows = _dense_rows(X, rows), np.arange(len(rows))
-        return _fetch(X, rows, self.mean, self.scale)
-
-    def unscale(self, W: Matrix) -> tuple[Matrix, Vector]:
-        """Return the weights (c, d) and biases (c,) that act on the original features."""
-        coef = np.ascontiguousarray(W[:-1].T, dtype=np.float64) * self.scale
-        return coef, W[-1] - coef @ self.mean
-
-
-def _linear_scores(
-    X: Features, coef: Matrix, intercept: Vector, rows: Indices | None = None
-) -> Matrix:
-    """Return eq. 4 in float64, converting only a block of `X` at a time."""
-    rows = np.arange(X.shape[0]) if rows is None else rows
-    return np.concatenate([X[block] @ coef.T + intercept for block in _blocks(rows, 1024)])
-
-# %% ../../nbs/03_similarity/01_embedding.ipynb #00304d6a
-_SWEEPS = 5000
-
-
+# %% ../../nbs/03_similarity/01_embedding.ipynb #3f1babf8
 def _one_versus_all(c: int) -> Matrix:
     return 2 * np.eye(c) - 1
 
 
 class _Svms:
-    """The dual variables and the weights of several SVMs on the same rows."""
+    """Several SVMs on the same rows, on their way to the optimum."""
 
-    def __init__(self, design: _Design, y: Indices, signs: Matrix, C: float) -> None:
-        dtype = design.X.dtype
-        self.design, self.y, self.signs, self.C = design, y, signs.astype(dtype), float(C)
-        self.A = np.zeros((len(y), signs.shape[1]), dtype=dtype)
-        self.W = np.zeros((signs.shape[1], len(design.mean) + 1), dtype=dtype)
-        self.active = np.ones(self.A.shape, dtype=np.bool)
+    def __init__(self, design: _Design, y: Indices, signs: Matrix, C: float, seed: int) -> None:
+        self.design, self.y, self.C, self.rng = design, y, float(C), np.random.default_rng(seed)
+        self.signs = np.ascontiguousarray(signs, dtype=design.X.dtype)
+        self.state = state = _start(len(y), signs.shape[1], len(design.mean), design.X.dtype)
+        # Begin with each SVM's own class and twenty times as many other images.
+        state.active[:] = (signs > 0)[y]
+        state.active[self.rng.random(len(y)) < 20 / len(signs)] = True
+        state.moved[:] = state.active.sum(axis=0)
+        some = design.block(self.rng.integers(len(y), size=64))[:, :-1]
+        self.length = float(np.mean(np.sum(some**2, axis=1)))
 
-    def sweep(self, order: Indices, full: bool) -> float:
-        """Visit the rows in this order, and return the gap seen."""
-        seen = 0.0
-        for rows in _blocks(order, _BLOCK if full else _CACHED):
-            X, Y = self.design.block(rows), self.signs[self.y[rows]]
-            if full:
-                short, duals = Y * (X @ self.W.T) < 1, self.A[rows]
-                self.active[rows] = np.where(short, duals < self.C, duals > 0)
-            for start in range(0, len(rows), _CACHED):
-                b = slice(start, start + _CACHED)
-                seen += _block_steps(X[b], Y[b], rows[b], self.A, self.active, self.W, self.C)
-        return seen
+    def sweep(self) -> float:
+        """Visit the active pairs. Return the gap seen: an estimate, as the weights moved."""
+        _, _, _, b, beta, eta, moved = self.state
+        eta[:] = np.where(moved > 0, np.clip(25 * self.length / (moved + 1), 0.02, 1), 1)
+        b += eta * (beta - b)
+        moved[:], seen, design = 0, 0.0, self.design
+        for X, rows, order in design.sources(self.rng.permutation(len(self.y))):
+            seen += _steps(
+                X, rows, design.mean, design.scale, order, self.y, self.signs, self.state, self.C
+            )
+        return float(seen + np.sum((b - beta) ** 2) / 2)
 
-    def dual(self) -> float:
-        return float(self.A.sum(dtype=np.float64) - np.sum(self.W**2, dtype=np.float64) / 2)
+    def weights(self) -> Matrix:
+        """Return (d + 1, k), with the biases in the last row."""
+        return np.vstack([self.state.W.T, self.state.b]).astype(self.state.W.dtype)
 
-    def gap(self) -> float:
-        """Return the duality gap of all the SVMs together, as a share of their objective."""
-        primal = np.sum(self.W**2, dtype=np.float64) / 2
-        for rows in _blocks(np.arange(len(self.y))):
-            margins = self.signs[self.y[rows]] * (self.design.block(rows) @ self.W.T)
-            primal += self.C * np.maximum(1 - margins, 0).sum(dtype=np.float64)
-        return float(1 - self.dual() / primal)
+    def review(self) -> tuple[float, float]:
+        """Mark the active pairs, and return the primal and the dual objective."""
+        (A, active, W, b, beta, _, _), weights = self.state, self.weights()
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #1f8c4ee5
+        def hinges(rows: slice) -> float:
+            shortfall = 1 - self.signs[self.y[rows]] * (self.design.block(rows) @ weights)
+            active[rows] = np.where(shortfall > 0, A[rows] < self.C, A[rows] > 0)
+            return float(np.maximum(shortfall, 0).sum(dtype=np.float64))
+
+        squares = np.sum(W**2, dtype=np.float64)
+        primal = (squares + b @ b) / 2 + self.C * sum(_over_blocks(hinges, self.design.blocks))
+        return float(primal), float(A.sum(dtype=np.float64) - (squares + beta @ beta) / 2)
+
+# %% ../../nbs/03_similarity/01_embedding.ipynb #01992f33
+_SWEEPS = 5000
+
+
+def _descend(
+    design: _Design,
+    y: Indices,
+    C: float,
+    tol: float,
+    max_iter: int,
+    progress: Callable[[], object],
+    signs: Matrix,
+    seed: int,
+) -> tuple[Matrix, float, int]:
+    """Solve one block of SVMs. Return their weights, the relative gap and the number of sweeps."""
+    svms, sweeps, goal = _Svms(design, y, signs, C, seed), 0, 0.0
+    with _own_threads():
+        while True:
+            for _ in range(min(50 if sweeps else 3, max_iter - sweeps)):
+                sweeps += 1
+                progress()
+                if svms.sweep() <= goal:
+                    break
+            primal, dual = svms.review()
+            if primal - dual <= tol * primal or sweeps == max_iter:
+                return svms.weights(), 1 - dual / primal, sweeps
+            goal = max((primal - dual) / 8, 0.7 * tol * primal)
+
+
 def _warn_if_short(solver: str, gap: float, tol: float, max_iter: int) -> None:
     if gap > tol:
         message = (
@@ -167,23 +181,26 @@ def _solve_svms(
     max_iter: int,
     seed: Seed,
     verbose: bool = False,
+    n_jobs: int | None = 1,
+    split: bool = False,
 ) -> tuple[Matrix, Vector, int]:
-    """Solve eq. 3 for each column of `signs`. Return weights, biases and the number of sweeps."""
-    svms, rng = _Svms(design, y, signs, C), check_random_state(seed)
-    full, goal = True, np.inf  # the first sweep says little, so the second is full too
-    with _bar("Embedding", "sweeps", verbose) as bar:
-        for sweep in range(1, max_iter + 1):
-            seen, enough = svms.sweep(rng.permutation(len(y)), full), tol * svms.dual()
-            bar.update()
-            if full and seen <= enough and svms.gap() <= tol:
-                return *design.unscale(svms.W.T), sweep
-            if full and sweep > 1:
-                goal = max(seen / 4, enough / 2)
-            full = seen <= goal or sweep % 50 == 0
-    _warn_if_short("The SVMs", svms.gap(), tol, max_iter)
-    return *design.unscale(svms.W.T), max_iter
+    """Solve eq. 3 for each column of `signs`. Return weights, biases and the number of sweeps.
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #9eb026e5
+    With `split`, even a hundred SVMs make two blocks. A fold has no core to spare for that.
+    """
+    k, rng = signs.shape[1], check_random_state(seed)
+    halves = split and len(y) * k * len(design.mean) > 1e7
+    blocks = _slices(k, min(-(-k // 2), 128) if halves else 128)
+    tasks = [(signs[:, block], rng.randint(2**31 - 1)) for block in blocks]
+    with _bar("Embedding", "sweeps", verbose) as bar:
+        descend = partial(_descend, design, y, C, tol, max_iter, _Counter(bar))
+        several = split and len(tasks) > 1
+        solved = _in_parallel(descend, tasks, n_jobs) if several else [descend(*t) for t in tasks]
+    weights, gaps, sweeps = zip(*solved, strict=True)
+    _warn_if_short("The SVMs", max(gaps), tol, max_iter)
+    return *design.unscale(np.hstack(weights)), max(sweeps)
+
+# %% ../../nbs/03_similarity/01_embedding.ipynb #45d3f987
 class SemanticEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Map features to the scores of one-versus-all linear SVMs (eq. 3 and 4).
 
@@ -199,6 +216,8 @@ class SemanticEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         The most sweeps to make. Stopping here gives a `ConvergenceWarning`.
     random_state : int, RandomState or None
         Seeds the order of the rows.
+    n_jobs : int or None
+        How many blocks of classes to solve at once; -1 is one for each core.
     verbose : bool
         Whether to show progress.
 
@@ -220,6 +239,7 @@ class SemanticEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         tol: float = 1e-3,
         max_iter: int = _SWEEPS,
         random_state: Seed = 0,
+        n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
         self.C = C
@@ -227,6 +247,7 @@ class SemanticEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Features, y: Any) -> Self:
@@ -243,6 +264,8 @@ class SemanticEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             max_iter=self.max_iter,
             seed=self.random_state,
             verbose=self.verbose,
+            n_jobs=self.n_jobs,
+            split=True,
         )
         return self
 

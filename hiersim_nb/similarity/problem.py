@@ -5,15 +5,19 @@
 # %% auto #0
 __all__ = ['objective', 'project_psd', 'Checkpoint', 'Solution']
 
-# %% ../../nbs/03_similarity/02_problem.ipynb #378aa1f2
+# %% ../../nbs/03_similarity/02_problem.ipynb #ce8f8b08
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 
+from .._parallel import _over_blocks, _slices
 from .._types import Indices, Matrix
 from .._validation import _check_positive
 from ..errors import InputError
@@ -27,7 +31,7 @@ def _violations(S: Matrix, Z: Matrix, y: Indices, cost: Matrix) -> Matrix:
     F += cost[y]
     return F
 
-# %% ../../nbs/03_similarity/02_problem.ipynb #1ac7f8ad
+# %% ../../nbs/03_similarity/02_problem.ipynb #ab964bb2
 class _Problem:
     """The data of eq. 11.
 
@@ -36,7 +40,7 @@ class _Problem:
     """
 
     def __init__(self, Z: Any, y: Any, cost: Any, mu: float) -> None:
-        Z, y = check_array(Z, dtype=np.float64, order="C", input_name="Z"), np.asarray(y)
+        Z, y = check_array(Z, dtype=[np.float64, np.float32], input_name="Z"), np.asarray(y)
         n, c = Z.shape
         if y.shape != (n,) or y.dtype.kind not in "iu" or y.min() < 0 or y.max() >= c:
             raise InputError(
@@ -46,7 +50,15 @@ class _Problem:
         self.Z: Matrix = Z
         self.y: Indices = y.astype(np.intp)
         self.cost, self.mu = np.ascontiguousarray(_check_cost(cost, c)), mu
-        self.prior = 1 - self.cost
+        self.prior, self.blocks = 1 - self.cost, _slices(n, max(2**17 // c, 1024))
+
+    def rows(self, block: slice, dtype: Any = np.float64) -> Matrix:
+        return np.ascontiguousarray(self.Z[block], dtype=dtype)
+
+    @cached_property
+    def gram(self) -> Matrix:
+        """Z'Z."""
+        return np.asarray(sum(_over_blocks(lambda b: (Z := self.rows(b)).T @ Z, self.blocks)))
 
     def weights(self, S: Matrix) -> Matrix:
         return S
@@ -58,14 +70,17 @@ class _Problem:
     def project(self, S: Matrix) -> Matrix:
         return project_psd(S)
 
-    def violations(self, S: Matrix) -> Matrix:
-        return _violations(self.weights(S), self.Z, self.y, self.cost)
-
     def bowl(self, S: Matrix) -> float:
         return float((1 - self.mu) * np.sum((S - self.prior) ** 2))
 
     def value(self, S: Matrix) -> float:
-        return float(self.mu * np.maximum(self.violations(S), 0).sum()) + self.bowl(S)
+        weights = self.weights(S)
+
+        def slack(b: slice) -> float:
+            violations = _violations(weights, self.rows(b), self.y[b], self.cost)
+            return float(np.maximum(violations, 0, out=violations).sum())
+
+        return self.mu * sum(_over_blocks(slack, self.blocks)) + self.bowl(S)
 
 
 def _check_mu(mu: object, below_one: bool = False) -> None:
@@ -82,28 +97,34 @@ def objective(S: Matrix, Z: Matrix, y: Indices, cost: Matrix, mu: float = 0.1) -
         raise InputError(f"S must have shape {problem.cost.shape}, not {S.shape}.")
     return problem.value(S)
 
-# %% ../../nbs/03_similarity/02_problem.ipynb #3dfb846a
+# %% ../../nbs/03_similarity/02_problem.ipynb #f185cf76
 def project_psd(S: Matrix) -> Matrix:
     """Return the symmetric PSD matrix that is closest to `S` in Frobenius norm."""
-    values, vectors = np.linalg.eigh((S + S.T) / 2)
+    symmetric = (S + S.T) / 2
+    with suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(symmetric)
+        return symmetric
+    values, vectors = np.linalg.eigh(symmetric)
     L: Matrix = vectors * np.sqrt(np.maximum(values, 0))
     return L @ L.T
 
-# %% ../../nbs/03_similarity/02_problem.ipynb #eaec3144
-def _pull(multipliers: Matrix, Z: Matrix, y: Indices) -> Matrix:
-    """Return G: each multiplier pulls its class down and the true class up."""
-    signed = multipliers.astype(np.float64)
-    signed[np.arange(len(y)), y] -= signed.sum(axis=1)
-    return Z.T @ signed
-
-
+# %% ../../nbs/03_similarity/02_problem.ipynb #65fba6e5
 class _Lagrangian:
-    """The function below eq. 11 that some multipliers define."""
+    """The function below eq. 11 whose multipliers are `factor * multipliers(rows)`."""
 
-    def __init__(self, multipliers: Matrix, problem: _Problem) -> None:
-        allowed, self.problem = np.clip(multipliers, 0, problem.mu), problem
-        self.constant = np.vdot(allowed, problem.cost[problem.y])
-        self.G = problem.slope(_pull(allowed, problem.Z, problem.y))
+    def __init__(
+        self, multipliers: Callable[[slice], Matrix], problem: _Problem, factor: float = 1.0
+    ) -> None:
+        def sums(b: slice) -> tuple[float, Matrix]:
+            y, allowed = problem.y[b], np.multiply(multipliers(b), factor, dtype=np.float64)
+            constant = np.vdot(allowed.clip(0, problem.mu, out=allowed), problem.cost[y])
+            allowed[np.arange(len(y)), y] -= allowed.sum(axis=1)  # the true class is pulled up
+            return float(constant), problem.rows(b).T @ allowed
+
+        self.problem, self.constant, G = problem, 0.0, np.zeros((1, 1))
+        for constant, pull in _over_blocks(sums, problem.blocks):
+            self.constant, G = self.constant + constant, G + pull
+        self.G = problem.slope(G)
 
     def __call__(self, S: Matrix) -> float:
         return float(self.constant + np.vdot(self.G, S) + self.problem.bowl(S))

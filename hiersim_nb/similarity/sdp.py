@@ -40,7 +40,7 @@ def _program(Z: Matrix, y: Indices, cost: Matrix, mu: float) -> tuple[Any, Any]:
     goal = mu * cp.sum(slack) + (1 - mu) * cp.sum_squares(S - (1 - cost))
     return cp.Problem(cp.Minimize(goal), [margins]), S
 
-# %% ../../nbs/03_similarity/03_sdp.ipynb #85645abd
+# %% ../../nbs/03_similarity/03_sdp.ipynb #02b0787c
 def solve_sdp(
     Z: Matrix,
     y: Indices,
@@ -54,7 +54,7 @@ def solve_sdp(
     """Minimise eq. 10 with cvxpy. The arguments are those of `solve_admm`; `max_iter` is 200."""
     problem = _Problem(Z, y, cost, mu)
     max_iter, start = _check_limits(tol, max_iter, 200), time.perf_counter()
-    program, variable = _program(problem.Z, problem.y, problem.cost, mu)
+    program, variable = _program(problem.rows(slice(None)), problem.y, problem.cost, mu)
     with warnings.catch_warnings(), _bar("Similarity", "programs", verbose, 1) as bar:
         warnings.filterwarnings("ignore", "Solution may be inaccurate")  # judged below
         program.solve("CLARABEL", tol_gap_rel=min(tol / 10, 1e-7), max_iter=max_iter)
@@ -66,7 +66,7 @@ def solve_sdp(
     value = problem.value(S)
     bound, converged = None, program.status == "optimal"
     if mu < 1:
-        bound = _Lagrangian(program.constraints[0].dual_value, problem).minimum()
+        bound = _Lagrangian(program.constraints[0].dual_value.__getitem__, problem).minimum()
         converged = _share(value - bound, value) <= tol
     last = Checkpoint(program.solver_stats.num_iters, time.perf_counter() - start, value, bound)
     return _finish("cvxpy", S, [last], converged)

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['solve_subgradient']
 
-# %% ../../nbs/03_similarity/04_subgradient.ipynb #93889162
+# %% ../../nbs/03_similarity/04_subgradient.ipynb #d1cda5a0
 import time
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
 
+from .._parallel import _over_blocks, _own_threads
 from .._progress import _bar
-from .._types import Indices, Matrix
+from .._types import Indices, Matrix, Vector
 from hiersim_nb.similarity.problem import (
     Checkpoint,
     Solution,
@@ -24,17 +25,39 @@ from hiersim_nb.similarity.problem import (
     project_psd,
 )
 
-# %% ../../nbs/03_similarity/04_subgradient.ipynb #f2a62d5a
-def _change_of_sum(
-    before: NDArray[np.bool], now: NDArray[np.bool], Z: Matrix, y: Indices
-) -> Matrix:
-    """Return how the sum in eq. 13 changes when the active set goes from `before` to `now`."""
-    i, alpha = np.divmod(np.flatnonzero(before != now), Z.shape[1])
-    sign = np.where(now[i, alpha], 1.0, -1.0)
-    entries = np.concatenate([sign, -sign]), (np.concatenate([alpha, y[i]]), np.tile(i, 2))
-    return np.asarray(coo_array(entries, shape=Z.shape[::-1]) @ Z).T
+# %% ../../nbs/03_similarity/04_subgradient.ipynb #812a7070
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _add(total: Vector, factor: float, z: Vector) -> None:
+    for j in range(len(z)):
+        total[j] += factor * z[j]
 
-# %% ../../nbs/03_similarity/04_subgradient.ipynb #21665a7a
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _update(
+    F: Matrix, Z: Matrix, y: Indices, cost: Matrix, active: NDArray[np.bool]
+) -> tuple[float, Matrix]:
+    """Bring `active` up to date. Return the slacks' sum, and the change of the sum in eq. 13."""
+    n, c = F.shape
+    slack, change = 0.0, np.zeros((c, c))  # transposed, so that its rows are contiguous
+    flipped = np.empty(c, dtype=np.intp)
+    for i in range(n):
+        scores, margins, was, own, count = F[i], cost[y[i]], active[i], F[i, y[i]], 0
+        for k in range(c):
+            violation = scores[k] + margins[k] - own
+            slack += max(violation, 0.0)
+            flipped[count] = k  # kept only if count goes up; this spares a branch
+            count += (violation > 0) != was[k]
+            was[k] = violation > 0
+        z, entered = Z[i], 0.0
+        for k in flipped[:count]:
+            sign = 2.0 * was[k] - 1
+            entered += sign
+            _add(change[k], sign, z)
+        if entered:
+            _add(change[y[i]], -entered, z)
+    return slack, change.T
+
+# %% ../../nbs/03_similarity/04_subgradient.ipynb #8e2ae06c
 _PATIENCE = 1000
 
 
@@ -54,25 +77,28 @@ def solve_subgradient(
     iterations at which to stop, and `max_iter` is 30,000. The result has no lower bound.
     """
     problem = _Problem(Z, y, cost, mu)
-    Z, y, cost = problem.Z, problem.y, problem.cost
     max_iter, start = _check_limits(tol, max_iter, 30_000), time.perf_counter()
-    S = best_S = project_psd(1 - cost)
-    total, active = np.zeros_like(S), np.zeros(Z.shape, dtype=np.bool)
+    S = best_S = project_psd(problem.prior)
+    total, active = np.zeros_like(S), np.zeros(problem.Z.shape, dtype=np.bool)
     best, previous, step, converged = np.inf, np.inf, np.nan, False
     history: list[Checkpoint] = []
 
-    with _bar("Similarity", "iterations", verbose) as bar:
+    def update(b: slice) -> tuple[float, Matrix]:
+        rows = problem.rows(b)
+        return _update(rows @ S, rows, problem.y[b], problem.cost, active[b])
+
+    with _own_threads(), _bar("Similarity", "iterations", verbose) as bar:
         while len(history) < max_iter and not converged:
-            slacks = np.maximum(problem.violations(S), 0)
-            value, now = float(mu * slacks.sum()) + problem.bowl(S), slacks > 0
-            total += _change_of_sum(active, now, Z, y)
-            G = mu * total + 2 * (1 - mu) * (S - (1 - cost))
+            value = problem.bowl(S)
+            for slack, change in _over_blocks(update, problem.blocks):
+                value, total = value + mu * slack, total + change
+            G = mu * total + 2 * (1 - mu) * (S - problem.prior)
             if value < best:
                 best, best_S = value, S
             if not history:  # a first step that would gain a tenth, if the slope held
                 step = 0.1 * value / max(float(np.sum((G + G.T) ** 2)) / 4, 1e-12)
             step = min(step * (1.05 if value < previous else 0.95), 0.5 / max(1 - mu, 1e-6))
-            S, active, previous = project_psd(S - step * G), now, value
+            S, previous = project_psd(S - step * G), value
 
             history.append(Checkpoint(len(history) + 1, time.perf_counter() - start, best, None))
             if len(history) > _PATIENCE:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/05_tagging/05_base.ipynb #a917ebbf
+# %% ../../nbs/05_tagging/05_base.ipynb #5cdf25ff
 from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, Literal, Self
@@ -16,16 +16,31 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import validate_data
 
+from .._memory import _check_memory
 from .._tags import _form, _from_matrix, _known_sets, _TagMatrix, _to_matrix
-from .._types import Features, Indices, Matrix
+from .._types import Features, Indices, Matrix, Seed
 from .._validation import _ACCEPTED, _check_choice, _check_positive, _new_features
 from ..errors import InputError
 from ..metrics.tagging import tag_scores
 from ._decoding import _CERTAIN, _balance_factors, _threshold_for, _top_k
 from ._kernels import _KERNELS, _default_gamma, _input_gram, _tag_codes
 
-# %% ../../nbs/05_tagging/05_base.ipynb #62e2a452
+# %% ../../nbs/05_tagging/05_base.ipynb #c5730298
 _DECODERS = ["known_sets", "top_k", "threshold"]
+
+
+def _check_room(n: int, n_components: int | None, bytes_a_pair: int) -> None:
+    """Refuse `n` training images if their kernel, or its approximation, cannot be held."""
+    if n_components is None or n_components >= n:
+        remedy = (
+            "Approximate the kernel: give n_components=2000 to JointSVM, KernelRidgeTagger or "
+            "AutoTagger, or --components 2000 on the command line."
+        )
+        _check_memory(bytes_a_pair * n**2, f"A kernel on {n:,} images", remedy)
+    else:
+        job = f"A kernel of rank {n_components:,} on {n:,} images"
+        needed = 4 * n * n_components + 48 * n_components**2
+        _check_memory(needed, job, "Lower n_components (--components).")
 
 
 def _dense(X: Features) -> Matrix:
@@ -54,7 +69,7 @@ class _Tagger(BaseEstimator):
         tags.input_tags.pairwise = getattr(self, "kernel", None) == "precomputed"
         return tags
 
-# %% ../../nbs/05_tagging/05_base.ipynb #832b4423
+# %% ../../nbs/05_tagging/05_base.ipynb #a5576a34
 class _KernelTagger(_Tagger):
     kernel: str
     gamma: float | Literal["scale"]
@@ -66,6 +81,7 @@ class _KernelTagger(_Tagger):
     balance: float
     dual_coef_: Matrix
     intercept_: Matrix
+    _bytes_a_pair = 8  # of memory, while training
     _sharpness = 2.0  # of the default Gaussian kernel
     _absent = 0.0  # the score of a tag for which there is no evidence
 
@@ -73,29 +89,44 @@ class _KernelTagger(_Tagger):
         """Set `dual_coef_`, (n, T), and `intercept_`, (T,)."""
         raise NotImplementedError
 
+    def _solve_low_rank(self, X: Matrix, Y: _TagMatrix, m: int, rows: Indices) -> Matrix:
+        """Do the same with `m` landmarks, and set `X_fit_`. Return `_left_out` for `rows`."""
+        raise NotImplementedError
+
     def fit(self, X: Features, y: Any) -> Self:
         """Train on features (or a precomputed kernel) `X` and tags `y`: lists or a 0/1 matrix."""
         self._check_options()
         X, Y = self._training_data(X, y)
-        if self.kernel == "precomputed":
-            if X.shape[0] != X.shape[1]:
-                raise InputError(f"A precomputed kernel must be square, not of shape {X.shape}.")
-            K = X
-        else:
-            self.X_fit_, kind = X.copy(), _KERNELS[self.kernel]
-            self.gamma_ = (
-                _default_gamma(X, kind, self._sharpness) if self.gamma == "scale" else self.gamma
-            )
-            K = _input_gram(X, None, kind, self.gamma_, self.degree, self.coef0)
+        _check_room(len(X), m := self._landmarks(), self._bytes_a_pair)
+        if self.kernel != "precomputed":
+            kind, given = _KERNELS[self.kernel], self.gamma != "scale"
+            self.gamma_ = float(self.gamma) if given else _default_gamma(X, kind, self._sharpness)
+        elif X.shape[0] != X.shape[1]:
+            raise InputError(f"A precomputed kernel must be square, not of shape {X.shape}.")
         self.known_sets_, self.set_index_ = _known_sets(Y)
         self.frequency_ = Y.mean(axis=0)
-        self._solve(K, Y)
-        self.threshold_ = None
-        if self.threshold == "auto":
-            rows = np.random.default_rng(0).permutation(len(Y))[:500]
-            scores = self._balanced(self._left_out(K, rows))
-            self.threshold_ = _threshold_for(scores, Y[rows].sum())
+        rows, automatic = (
+            np.random.default_rng(0).permutation(len(Y))[:500],
+            self.threshold == "auto",
+        )
+        if m is not None and m < len(X):
+            left_out = self._solve_low_rank(X, Y, m, rows)
+        else:
+            K = X
+            if self.kernel != "precomputed":
+                self.X_fit_, K = X.copy(), _input_gram(X, None, *self._kernel_options())
+            self._solve(K, Y)
+            left_out = self._left_out(K, rows) if automatic else np.empty(0)
+        self.threshold_ = (
+            _threshold_for(self._balanced(left_out), Y[rows].sum()) if automatic else None
+        )
         return self
+
+    def _landmarks(self) -> int | None:
+        return getattr(self, "n_components", None)
+
+    def _kernel_options(self) -> tuple[str, float, int, float]:
+        return _KERNELS[self.kernel], self.gamma_, self.degree, self.coef0
 
     def _check_options(self) -> None:
         _check_choice("kernel", self.kernel, [*_KERNELS, "precomputed"])
@@ -106,12 +137,18 @@ class _KernelTagger(_Tagger):
         check_scalar(self.balance, "balance", Real, min_val=0, max_val=1)
         if self.threshold != "auto":
             check_scalar(self.threshold, "threshold", Real)
+        if self._landmarks() is not None:
+            check_scalar(self._landmarks(), "n_components", Integral, min_val=1)
+            if self.kernel == "precomputed":
+                raise InputError("n_components needs features, and not a precomputed kernel.")
 
     def _raw_scores(self, K: Matrix) -> Matrix:
         return K @ self.dual_coef_ + self.intercept_
 
     def _left_out(self, K: Matrix, rows: Indices) -> Matrix:
-        others = K[rows]
+        return self._without_own_term(K[rows], rows)
+
+    def _without_own_term(self, others: Matrix, rows: Indices) -> Matrix:
         others[np.arange(len(rows)), rows] = 0
         return self._raw_scores(others)
 
@@ -131,11 +168,11 @@ class _KernelTagger(_Tagger):
         """Yield the kernel against the training images, for a batch of `X` at a time."""
         X = _new_features(self, X)
         self._check_options()
-        for start in range(0, X.shape[0], 2048):
-            batch = _dense(X[start : start + 2048])
+        size = int(np.clip(2**25 // max(len(self.dual_coef_), len(self.known_sets_)), 1, 2048))
+        for start in range(0, X.shape[0], size):
+            batch = _dense(X[start : start + size])
             if self.kernel != "precomputed":
-                options = _KERNELS[self.kernel], self.gamma_, self.degree, self.coef0
-                batch = _input_gram(batch, self.X_fit_, *options)
+                batch = _input_gram(batch, self.X_fit_, *self._kernel_options())
             yield batch
 
     def decision_function(self, X: Features) -> Matrix:

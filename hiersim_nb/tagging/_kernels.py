@@ -5,15 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/05_tagging/02_kernels.ipynb #2d45bc82
+# %% ../../nbs/05_tagging/02_kernels.ipynb #305dc0ef
+from functools import partial
+
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances, pairwise_kernels
 from sklearn.preprocessing import normalize
 
+from .._design import _mean_and_spread
+from .._parallel import _slices
 from .._tags import _TagMatrix
 from .._types import Matrix, Vector
 
-# %% ../../nbs/05_tagging/02_kernels.ipynb #f099ab2f
+# %% ../../nbs/05_tagging/02_kernels.ipynb #026c1936
 _KERNELS = {
     "linear": "linear",
     "poly": "poly",
@@ -25,19 +29,25 @@ _KERNELS = {
 
 def _default_gamma(X: Matrix, kind: str, sharpness: float) -> float:
     # The mean squared distance between rows is twice their total variance.
-    spread = float(X.var(axis=0, dtype=np.float64).sum())
+    mean, spread = _mean_and_spread(X, np.arange(len(X)))
     if kind == "rbf":
         return sharpness / (2 * spread) if spread > 0 else 1.0
-    return 1 / (spread + float(np.sum(X.mean(axis=0, dtype=np.float64) ** 2)) or 1.0)
+    return 1 / (spread + float(mean @ mean) or 1.0)
 
 
 def _input_gram(
     X: Matrix, other: Matrix | None, kind: str, gamma: float, degree: int, coef0: float
 ) -> Matrix:
     """Return the kernel between the rows of `X` and of `other`, or of `X` with itself."""
-    rows = [None if part is None else np.asarray(part, dtype=np.float64) for part in (X, other)]
     options = {"gamma": gamma, "degree": degree, "coef0": coef0}
-    return np.asarray(pairwise_kernels(*rows, metric=kind, filter_params=True, **options))
+    kernel = partial(pairwise_kernels, metric=kind, filter_params=True, **options)
+    X = np.asarray(X, dtype=np.float64)
+    if other is None:
+        return np.asarray(kernel(X))
+    K = np.empty((len(X), len(other)))
+    for b in _slices(len(other), 4096):  # so that only a block of `other` is ever in float64
+        K[:, b] = kernel(X, np.asarray(other[b], dtype=np.float64))
+    return K
 
 # %% ../../nbs/05_tagging/02_kernels.ipynb #4caa2289
 def _tag_codes(sets: _TagMatrix, frequency: Vector, weighting: float) -> Matrix:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['AutoTagger']
 
-# %% ../../nbs/05_tagging/08_auto.ipynb #9b375e7c
+# %% ../../nbs/05_tagging/08_auto.ipynb #6ac012af
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self, TypeAlias
@@ -24,7 +24,7 @@ from .._types import Features, Indices, Matrix, Seed
 from .._validation import _check_choice, _new_features
 from ..errors import InputError
 from ..metrics.tagging import _matrix_scores
-from ._base import _DECODERS, _KernelTagger, _Tagger
+from ._base import _DECODERS, _check_room, _KernelTagger, _Tagger
 from ._decoding import _threshold_for, _top_k
 from ._kernels import _default_gamma
 from .joint_svm import JointSVM
@@ -91,7 +91,10 @@ def _fit_fold(
     copy = clone(tagger).set_params(kernel="precomputed", threshold=0.0)
     return copy.fit(K, Y[train]), K_held_out
 
-# %% ../../nbs/05_tagging/08_auto.ipynb #17910cec
+# %% ../../nbs/05_tagging/08_auto.ipynb #9569486f
+_SAMPLE = 5000
+
+
 class AutoTagger(_Tagger):
     """Choose a tagger, the width of its Gaussian kernel and its decoding by cross-validation.
 
@@ -107,6 +110,9 @@ class AutoTagger(_Tagger):
         What to maximise. "mean_f1" is the mean of the other two.
     cv : int
         The number of folds.
+    n_components : int, optional
+        For more images than a whole kernel has room for: choose on 5,000 of them, and train the
+        winner on all, with this many landmarks. "independent-svms" cannot do that, and is left out.
     random_state : int, RandomState or None
         Seeds the folds.
     n_jobs : int or None
@@ -132,6 +138,7 @@ class AutoTagger(_Tagger):
         k: int | None = None,
         scoring: str = "mean_f1",
         cv: int = 3,
+        n_components: int | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = -1,
         verbose: bool = False,
@@ -141,34 +148,59 @@ class AutoTagger(_Tagger):
         self.k = k
         self.scoring = scoring
         self.cv = cv
+        self.n_components = n_components
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Features, y: Any, groups: Any = None) -> Self:
         """Choose and train a tagger. Rows of one of the `groups` share their folds."""
+        X, Y = self._training_data(X, y)
+        methods, rng = self._candidates(len(X)), check_random_state(self.random_state)
+        approximate = self._approximates(len(X))
+        rows = np.sort(rng.permutation(len(X))[:_SAMPLE]) if approximate else slice(None)
+        groups = None if groups is None else _group_codes(groups, len(X))[rows]
+        self._choose(methods, X[rows], Y[rows], groups)
+
+        best = self.cv_results_[0]
+        tagger = _METHODS[best["method"]][0](**best["settings"])
+        if isinstance(tagger, IndependentSVMs):
+            tagger.set_params(n_jobs=self.n_jobs)
+        if approximate:  # the sample's threshold was for scores of another size
+            tagger.set_params(
+                n_components=self.n_components,
+                random_state=rng.randint(2**31 - 1),
+                threshold="auto",
+            )
+        self.best_estimator_ = tagger.fit(X, y)
+        return self
+
+    def _approximates(self, n: int) -> bool:
+        return self.n_components is not None and self.n_components < n
+
+    def _candidates(self, n: int) -> list[str]:
+        """Check the options, and that `n` images will fit. Return the methods to try."""
         methods = [self.methods] if isinstance(self.methods, str) else list(self.methods)
         for method in methods or [""]:
             _check_choice("method", method, _METHODS)
         _check_choice("decoder", self.decoder, ["auto", *_DECODERS])
         _check_choice("scoring", self.scoring, ["mean_f1", "per_tag_f1", "pooled_f1"])
-        JointSVM(k=1 if self.k is None else self.k)._check_options()
-        X, Y = self._training_data(X, y)
+        JointSVM(k=1 if self.k is None else self.k, n_components=self.n_components)._check_options()
+        _check_room(n, self.n_components, 24)
+        if self._approximates(n):
+            methods = [method for method in methods if method != "independent-svms"]
+        if not methods:
+            raise InputError("'independent-svms' needs the whole kernel, and so no n_components.")
+        return methods
+
+    def _choose(self, methods: list[str], X: Matrix, Y: _TagMatrix, groups: Any) -> None:
         folds = _shuffled_folds(len(Y), self.cv, groups, self.random_state)
         distances = euclidean_distances(X.astype(np.float64), squared=True)
-
         self.cv_results_: list[_Settings] = []
         with _bar("Choosing a tagger", "settings", self.verbose) as bar:
             for method in methods:
                 self._tune(method, X, partial(self._validate, method, distances, Y, folds, bar))
-        del distances
         self.cv_results_.sort(key=lambda result: -result[self.scoring])
-        best = self.cv_results_[0]
-        tagger = _METHODS[best["method"]][0](**best["settings"])
-        if isinstance(tagger, IndependentSVMs):
-            tagger.set_params(n_jobs=self.n_jobs)
-        self.best_estimator_ = tagger.fit(X, y)
-        return self
 
     def _tune(self, method: str, X: Matrix, loss: Callable[[_Settings], float]) -> None:
         make, penalty = _METHODS[method]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['JointSVM']
 
-# %% ../../nbs/05_tagging/06_joint_svm.ipynb #31e2f07c
+# %% ../../nbs/05_tagging/06_joint_svm.ipynb #4f5d3b5a
 from numbers import Integral, Real
 from typing import Literal
 
@@ -14,15 +14,16 @@ from scipy.sparse import csr_array
 from sklearn.utils import check_scalar
 
 from .._tags import _TagMatrix
-from .._types import Matrix
+from .._types import Indices, Matrix, Seed
 from .._validation import _check_choice, _check_positive
 from ..errors import InputError
 from ._base import _KernelTagger
 from ._decoding import _vote, _vote_of_best_sets
-from ._kernels import _KERNELS, _output_gram, _tag_codes
-from .dual import solve_joint_dual
+from ._kernels import _KERNELS, _input_gram, _output_gram, _tag_codes
+from ._low_rank import _nystroem, _solve_low_rank_dual
+from .dual import DualSolution, solve_joint_dual
 
-# %% ../../nbs/05_tagging/06_joint_svm.ipynb #15f8ccfe
+# %% ../../nbs/05_tagging/06_joint_svm.ipynb #c709429f
 class JointSVM(_KernelTagger):
     """Xiong, Szedmak and Piater's tagger: all tags in one dual problem.
 
@@ -58,6 +59,11 @@ class JointSVM(_KernelTagger):
         From 0 to 1: how far the scores of rare tags are raised.
     tol, max_iter
         When the solver stops, as in `solve_joint_dual`.
+    n_components : int, optional
+        Train on a Nystroem approximation of the input kernel with this many landmarks, for more
+        images than the whole kernel has room for. `tol` is then a relative duality gap.
+    random_state : int, RandomState or None
+        Seeds the choice of the landmarks.
 
     Attributes
     ----------
@@ -75,7 +81,7 @@ class JointSVM(_KernelTagger):
         The dual's value, and the number of sweeps.
     """
 
-    _sharpness = 8.0
+    _sharpness, _bytes_a_pair = 8.0, 12
 
     def __init__(
         self,
@@ -97,6 +103,8 @@ class JointSVM(_KernelTagger):
         balance: float = 0.0,
         tol: float = 1e-3,
         max_iter: int = 100_000,
+        n_components: int | None = None,
+        random_state: Seed = 0,
     ) -> None:
         self.kernel = kernel
         self.gamma = gamma
@@ -115,6 +123,8 @@ class JointSVM(_KernelTagger):
         self.balance = balance
         self.tol = tol
         self.max_iter = max_iter
+        self.n_components = n_components
+        self.random_state = random_state
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -128,6 +138,8 @@ class JointSVM(_KernelTagger):
                 "fit_intercept=True and readout='linear' need output_kernel='linear'. The other "
                 "kernels have no coordinate for each tag, and a bias leaves them nothing to learn."
             )
+        if self.n_components and (self.output_kernel != "linear" or self.fit_intercept):
+            raise InputError("n_components needs output_kernel='linear' and fit_intercept=False.")
 
     def _set_codes(self) -> Matrix:
         return _tag_codes(self.known_sets_, self.frequency_, self.tag_weighting)
@@ -150,9 +162,21 @@ class JointSVM(_KernelTagger):
 
         equality = codes if self.fit_intercept else None
         dual = solve_joint_dual(Q, self.C, codes=equality, tol=self.tol, max_iter=self.max_iter)
+        self._keep(dual, codes)
+
+    def _solve_low_rank(self, X: Matrix, Y: _TagMatrix, m: int, rows: Indices) -> Matrix:
+        _check_positive(C=self.C, tol=self.tol, max_iter=self.max_iter)
+        codes, kernel = self._set_codes()[self.set_index_], self._kernel_options()
+        low_rank = _nystroem(X, m, kernel, self.random_state)[:2]
+        self._keep(_solve_low_rank_dual(*low_rank, codes, self.C, self.tol, self.max_iter), codes)
+        del low_rank
+        self.X_fit_ = X if isinstance(X.base, np.memmap) else X.copy()
+        return self._without_own_term(_input_gram(X[rows], X, *kernel), rows)
+
+    def _keep(self, dual: DualSolution, codes: Matrix) -> None:
         self.alpha_, self.objective_, self.n_iter_ = dual.alpha, dual.objective, len(dual.history)
         self.dual_coef_ = dual.alpha[:, None] * codes
-        self.intercept_ = dual.bias if self.fit_intercept else np.zeros(Y.shape[1])
+        self.intercept_ = dual.bias if self.fit_intercept else np.zeros(codes.shape[1])
 
     def _set_scores(self, K: Matrix) -> Matrix:
         if self.output_kernel == "linear":

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['IndependentSVMs', 'KernelRidgeTagger']
 
-# %% ../../nbs/05_tagging/07_rivals.ipynb #f818ba32
+# %% ../../nbs/05_tagging/07_rivals.ipynb #bdca19f7
 from typing import Literal
 
 import numpy as np
@@ -13,12 +13,13 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from .._parallel import _in_parallel
+from .._parallel import _in_parallel, _slices
 from .._tags import _TagMatrix
-from .._types import Indices, Matrix, Vector
+from .._types import Indices, Matrix, Seed, Vector
 from .._validation import _check_positive
 from ..errors import InputError
 from ._base import _KernelTagger
+from ._low_rank import _nystroem
 
 # %% ../../nbs/05_tagging/07_rivals.ipynb #b434b917
 def _one_svm(K: Matrix, present: _TagMatrix, C: float) -> tuple[Vector, float]:
@@ -69,9 +70,11 @@ class IndependentSVMs(_KernelTagger):
         self.dual_coef_ = np.column_stack([coef for coef, _ in fitted])
         self.intercept_ = np.array([bias for _, bias in fitted])
 
-# %% ../../nbs/05_tagging/07_rivals.ipynb #92f7942c
+# %% ../../nbs/05_tagging/07_rivals.ipynb #c98cfe40
 class KernelRidgeTagger(_KernelTagger):
     """Kernel ridge regression on the tags, with ridge `alpha`. Otherwise like `JointSVM`."""
+
+    _bytes_a_pair = 16
 
     def __init__(
         self,
@@ -85,6 +88,8 @@ class KernelRidgeTagger(_KernelTagger):
         k: int = 5,
         threshold: float | Literal["auto"] = "auto",
         balance: float = 0.0,
+        n_components: int | None = None,
+        random_state: Seed = 0,
     ) -> None:
         self.kernel = kernel
         self.gamma = gamma
@@ -95,6 +100,8 @@ class KernelRidgeTagger(_KernelTagger):
         self.k = k
         self.threshold = threshold
         self.balance = balance
+        self.n_components = n_components
+        self.random_state = random_state
 
     def _factor(self, K: Matrix) -> tuple[Matrix, bool]:
         ridged = K.astype(np.float64)
@@ -109,6 +116,20 @@ class KernelRidgeTagger(_KernelTagger):
         _check_positive(alpha=self.alpha)
         self.intercept_ = self.frequency_
         self.dual_coef_ = cho_solve(self._factor(K), Y - self.frequency_)
+
+    def _solve_low_rank(self, X: Matrix, Y: _TagMatrix, m: int, rows: Indices) -> Matrix:
+        _check_positive(alpha=self.alpha)
+        Phi, _, mapping = _nystroem(X, m, self._kernel_options(), self.random_state)
+        squares, products = np.zeros((m, m)), np.zeros((m, Y.shape[1]))
+        for b in _slices(len(X), 4096):
+            phi = Phi[b].astype(np.float64)
+            squares += phi.T @ phi
+            products += phi.T @ (Y[b] - self.frequency_)
+        factor, phi = self._factor(squares), Phi[rows].astype(np.float64)
+        weights, self.intercept_ = cho_solve(factor, products), self.frequency_
+        self.X_fit_, self.dual_coef_ = mapping.components_, mapping.normalization_.T @ weights
+        leverage = np.einsum("ij,ji->i", phi, cho_solve(factor, phi.T))[:, None]
+        return np.asarray(Y[rows] - (Y[rows] - self.frequency_ - phi @ weights) / (1 - leverage))
 
     def _left_out(self, K: Matrix, rows: Indices) -> Matrix:
         units = np.arange(len(K))[:, None] == rows

@@ -23,7 +23,8 @@ def machine() -> str:
 def features(describer: Any, train: list[Path], test: list[Path]) -> tuple[Any, Any]:
     """Fit `describer` on `train` and describe both lists, or return the result of a past run."""
     files = [[(path.name, path.stat().st_size) for path in paths] for paths in (train, test)]
-    key = repr((hiersim_nb.__version__, type(describer).__name__, describer.get_params(), files))
+    settings = {name: value for name, value in describer.get_params().items() if name != "cache"}
+    key = repr((hiersim_nb.__version__, type(describer).__name__, settings, files))
     entry = CACHE / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz"
     if not entry.exists():
         fitted, draft = clone(describer).fit(train), entry.with_suffix(".part.npz")

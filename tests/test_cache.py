@@ -1,0 +1,121 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from hiersim_nb import DenseSiftBow, load, read_dataset, save
+from hiersim_nb.images import ColorHistogram, bag_of_words
+
+
+@pytest.fixture
+def paths(photos, tmp_path):
+    return read_dataset(shutil.copytree(photos / "train", tmp_path / "photos")).paths
+
+
+@pytest.fixture
+def described(monkeypatch):
+    """Gains an entry for each image that SIFT is run on."""
+    calls, real = [], bag_of_words.dense_sift
+    monkeypatch.setattr(
+        bag_of_words, "dense_sift", lambda *a, **k: calls.append(1) or real(*a, **k)
+    )
+    return calls
+
+
+def test_a_second_run_describes_nothing_even_after_a_move(paths, tmp_path, described):
+    plain = DenseSiftBow(20).fit_transform(paths)
+    assert_array_equal(DenseSiftBow(20, cache=tmp_path / "c").fit_transform(paths), plain)
+    described.clear()
+    moved = read_dataset((tmp_path / "photos").rename(tmp_path / "moved")).paths
+    again = DenseSiftBow(20, cache=tmp_path / "c", n_jobs=1).fit_transform(moved)
+    assert not described
+    assert_array_equal(again, plain)
+
+
+@pytest.mark.parametrize(
+    "change", [{"n_words": 21}, {"step": 3}, {"sizes": (8,)}, {"max_side": 20}, {"random_state": 1}]
+)
+def test_other_settings_do_not_find_old_entries(sample, tmp_path, change):
+    images = sample.train_images[:20]
+    DenseSiftBow(20, cache=tmp_path).fit_transform(images)
+    fresh = DenseSiftBow(20).set_params(**change)
+    expected = fresh.fit_transform(images)
+    assert_array_equal(fresh.set_params(cache=tmp_path).fit_transform(images), expected)
+
+
+def test_another_vocabulary_does_not_find_old_entries(sample, tmp_path):
+    a, b = sample.train_images[:20], sample.train_images[20:40]
+    DenseSiftBow(20, cache=tmp_path).fit(a).transform(a)
+    found = DenseSiftBow(20, cache=tmp_path).fit(b).transform(a)
+    assert_array_equal(found, DenseSiftBow(20).fit(b).transform(a))
+
+
+def test_an_edit_is_noticed_though_size_and_date_are_the_same(tmp_path):
+    file, colours = tmp_path / "a.bmp", ColorHistogram(cache=tmp_path / "c").fit([])
+    found = []
+    for colour in ["red", "blue"]:
+        Image.new("RGB", (9, 9), colour).save(file)
+        os.utime(file, (0, 0))
+        found.append(colours.transform([file])[0])
+    assert found[0] @ found[1] == 0
+
+
+def test_a_file_that_changes_while_it_is_described_is_not_kept(tmp_path, monkeypatch):
+    file, real = tmp_path / "a.bmp", ColorHistogram._describe
+
+    def edit_first(self, images):
+        Image.new("RGB", (9, 9), "blue").save(file)
+        return real(self, images)
+
+    Image.new("RGB", (9, 9), "red").save(file)
+    monkeypatch.setattr(ColorHistogram, "_describe", edit_first)
+    ColorHistogram(cache=tmp_path / "c").fit_transform([file])
+    assert not (tmp_path / "c").exists()
+
+
+def test_damaged_and_swapped_entries_are_computed_again(paths, tmp_path):
+    bow = DenseSiftBow(20, cache=tmp_path / "c")
+    expected = bow.fit_transform(paths)
+    entries = sorted((tmp_path / "c").glob("features/*/*/*"))
+    contents = [entry.read_bytes() for entry in entries]
+    for k, (entry, content) in enumerate(zip(entries, contents, strict=True)):
+        harms = [b"", content[:100], content[:-4] + b"\1\2\3\4", contents[k - 1]]
+        entry.write_bytes(harms[k % 4])
+    assert_array_equal(bow.fit_transform(paths), expected)
+    assert [entry.read_bytes() for entry in entries] == contents
+
+
+def test_a_cache_that_cannot_be_written_only_warns(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.warns(UserWarning, match="cannot be kept") as caught:
+        X = ColorHistogram(cache=tmp_path / "file").fit_transform([np.eye(5), np.eye(6)])
+    assert len(caught) == 1 and X.any(axis=1).all()
+
+
+def test_a_model_file_names_no_cache(sample, tmp_path):
+    save(DenseSiftBow(5, cache=tmp_path / "c").fit(sample.train_images[:5]), tmp_path / "m")
+    assert load(tmp_path / "m").cache is None
+
+
+def test_an_interrupted_training_resumes(hiersim, photos, tmp_path, described, monkeypatch):
+    train = ["train", photos / "train", "--words", 20, "--method", "similarity", "--jobs", 1]
+    hiersim(*train, "--out", tmp_path / "whole", "--cache", tmp_path / "c", "--no-cache")
+    assert not (tmp_path / "c").exists()
+    real, train = DenseSiftBow._describe, [*train, "--cache", tmp_path / "c"]
+
+    def stop_at_the_third_batch(self, images):
+        if len(described) == 120 + 64:
+            raise KeyboardInterrupt
+        return real(self, images)
+
+    described.clear()
+    with monkeypatch.context() as patch:
+        patch.setattr(DenseSiftBow, "_describe", stop_at_the_third_batch)
+        hiersim(*train, "--out", tmp_path / "resumed", status=1)
+    described.clear()
+    hiersim(*train, "--out", tmp_path / "resumed")
+    assert len(described) == 120 - 64
+    assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes()

@@ -1,0 +1,127 @@
+"""A real Dask cluster, with two worker processes on this machine."""
+
+import os
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from joblib import parallel_config
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+from hiersim_nb import DenseSiftBow, HierarchicalClassifier, SemanticEmbedding, read_dataset
+from hiersim_nb._parallel import _in_parallel
+from hiersim_nb.tagging import AutoTagger
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", silence_logs=50, **options) as local,
+        distributed.Client(local) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def client(cluster):
+    cluster.wait_for_workers(2, timeout=120)  # a killed worker is replaced
+    return cluster
+
+
+def on_cluster(client, work):
+    """Return the result of `work`, and check that the workers had a part in it."""
+    with distributed.get_task_stream(client) as stream, parallel_config(backend="dask"):
+        result = work()
+    assert any("_run_packed" in str(task["key"]) for task in stream.data)
+    return result
+
+
+@pytest.fixture(scope="module")
+def wide():
+    """Features of 2.4 MB, which are sent apart from the tasks."""
+    y = np.arange(1200) % 20
+    rng = np.random.default_rng(0)
+    return (0.2 * rng.normal(size=(20, 500))[y] + rng.normal(size=(1200, 500))).astype("f4"), y
+
+
+def test_features_are_the_same_and_need_no_shared_folder(client, photos):
+    with chdir(photos):  # the workers are elsewhere, and could not open these paths
+        paths = read_dataset("train").paths
+        here = DenseSiftBow(30).fit_transform(paths)
+        assert_array_equal(on_cluster(client, lambda: DenseSiftBow(30).fit_transform(paths)), here)
+        with pytest.raises(FileNotFoundError), parallel_config(backend="dask"):
+            DenseSiftBow(30).fit([*paths, "missing.png"])
+
+
+def test_blocks_of_classes_give_the_same_weights(client, wide):
+    there = on_cluster(client, lambda: SemanticEmbedding(rescale=True).fit(*wide))
+    assert_array_equal(there.coef_, SemanticEmbedding(rescale=True, n_jobs=1).fit(*wide).coef_)
+
+
+def test_folds_give_the_same_tagger(client, blobs):
+    X, tags = blobs[0], [[label] for label in blobs[1]]
+    there = on_cluster(client, lambda: AutoTagger(["joint-svm"]).fit(X, tags))
+    assert there.cv_results_ == AutoTagger(["joint-svm"], n_jobs=1).fit(X, tags).cv_results_
+
+
+def test_losing_the_worker_that_holds_the_features_changes_nothing(client, wide, tmp_path):
+    mark = str(tmp_path / "killed")
+
+    class DieOnce(distributed.WorkerPlugin):
+        """Kills the worker that was given the features, as it starts on a fold."""
+
+        def setup(self, worker):
+            self.worker, self.given = worker, False
+
+        def transition(self, key, start, finish, **kwargs):
+            self.given |= finish == "executing" and "asarray" in str(key)
+            if self.given and finish == "executing" and "batch" in str(key):
+                try:
+                    Path(mark).touch(exist_ok=False)
+                except FileExistsError:
+                    return
+                psutil.Process().kill()
+
+    model = HierarchicalClassifier()
+    client.register_plugin(DieOnce(), name="die")
+    there = on_cluster(client, lambda: clone(model).fit(*wide))
+    client.unregister_worker_plugin("die")
+    assert Path(mark).exists()
+    here = model.set_params(n_jobs=1).fit(*wide)
+    assert there.cv_results_ == here.cv_results_
+    assert_array_equal(there.predict_proba(wide[0]), here.predict_proba(wide[0]))
+
+
+def test_a_task_that_kills_every_worker_is_an_error_and_no_hang(client):
+    def allow(failures):
+        client.cluster.scheduler.allowed_failures = failures
+
+    def fatal():
+        time.sleep(0.2)
+        os._exit(1)
+
+    allow(0)
+    with pytest.raises(ChildProcessError, match="gave up"), parallel_config(backend="dask"):
+        _in_parallel(fatal, [()], -1)
+    allow(3)
+
+
+def test_the_command_line_writes_the_same_model(client, hiersim, photos, tmp_path):
+    train = ["train", photos / "train", "--words", 30, "--method", "similarity", "--no-cache"]
+    hiersim(*train, "--out", tmp_path / "here", "--jobs", 1)
+    with distributed.get_task_stream(client) as stream:
+        hiersim(*train, "--out", tmp_path / "there", "--scheduler", client.scheduler.address)
+    assert len(stream.data) > 10
+    assert (tmp_path / "there").read_bytes() == (tmp_path / "here").read_bytes()
+
+
+def test_a_bad_address_gets_one_message(hiersim, photos, tmp_path):
+    train = ["train", photos / "train", "--out", tmp_path / "m", "--scheduler", "no such://thing"]
+    assert "No Dask scheduler" in hiersim(*train, status=2).stderr
