@@ -5,21 +5,40 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/10_support/04_tables.ipynb #e1d15506
+# %% ../nbs/10_support/04_tables.ipynb #75719e2e
 import codecs
 import csv
 import io
 import re
 import unicodedata
+import warnings
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ._types import FilePath
 from .errors import InputError
 
-# %% ../nbs/10_support/04_tables.ipynb #c437abc5
+# %% ../nbs/10_support/04_tables.ipynb #d30ea5d5
+@contextmanager
+def _naming(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith((f"{path} is ", f"{path}, ", f"{path}: ")):
+            raise
+        joint = ", " if str(error).startswith("line ") else ": "
+        raise InputError(f"{path}{joint}{error}") from None
+
+
+def _lines(text: str) -> list[tuple[int, str]]:
+    """Return the lines that are not blank, with their numbers."""
+    return [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
 def _read_text(path: FilePath) -> str:
     """Return the content of a text file in UTF-8, UTF-16 or Windows-1252."""
     data = Path(path).read_bytes()
@@ -30,10 +49,10 @@ def _read_text(path: FilePath) -> str:
         except UnicodeDecodeError:
             continue
         if "\0" not in text:
-            return text
-    raise InputError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
+            return re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
+    raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, or as .xlsx.")
 
-# %% ../nbs/10_support/04_tables.ipynb #aacd7c28
+# %% ../nbs/10_support/04_tables.ipynb #1eca9e3c
 class _Row(NamedTuple):
     line: int
     cells: list[str]  # stripped, and without blank cells at the end
@@ -61,23 +80,86 @@ def _split(text: str, delimiter: str, *, strict: bool = False) -> list[_Row]:
     return rows
 
 
-def _read_rows(path: FilePath) -> list[_Row]:
-    """Read a table delimited by tabs, semicolons or commas."""
-    text = re.sub(r"\Asep=.\s*?\n", "\n", _read_text(path))  # a hint for Excel, not a row
+def _text_rows(text: str) -> list[_Row]:
+    """Return the rows of a table delimited by tabs, semicolons or commas."""
+    text = re.sub(r"\Asep=.\s*?\n", "\n", text)  # a hint for Excel, not a row
     text = re.sub(r'" +(?=[,;\t\r\n]|\Z)', '"', text)  # padding after a quoted cell
 
     def merit(delimiter: str) -> tuple[int, int]:
         widths = Counter(len(row.cells) for row in _split(text, delimiter) if len(row.cells) > 1)
         return widths.total(), max(widths.values(), default=0)
 
-    try:
-        rows = _split(text, max(["\t", ";", ","], key=merit), strict=True)
-    except InputError as error:
-        raise InputError(f"{path}, {error}") from None
+    return _trimmed(_split(text, max(["\t", ";", ","], key=merit), strict=True))
+
+
+def _trimmed(rows: list[_Row]) -> list[_Row]:
+    """Drop the blank columns to the left of a table."""
     if not rows:
-        raise InputError(f"{path} is empty.")
+        raise InputError("it is empty.")
     margin = min(next(i for i, cell in enumerate(row.cells) if cell) for row in rows)
     return [_Row(row.line, row.cells[margin:]) for row in rows]
+
+
+def _read_rows(path: FilePath) -> list[_Row]:
+    """Read a workbook, or delimited text."""
+    with _naming(path):
+        return _workbook_rows(path) if _is_workbook(path) else _text_rows(_read_text(path))
+
+# %% ../nbs/10_support/04_tables.ipynb #c01a6a55
+def _is_workbook(path: FilePath) -> bool:
+    with Path(path).open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
+def _shown(cell: Any, source: Any) -> str:
+    value = cell.value
+    if cell.data_type == "e" or (
+        source.data_type == "f" and value is None and cell.data_type == "n"
+    ):
+        fault = value or "a formula that was never calculated"
+        raise InputError(f"line {cell.row}: the cell {cell.coordinate} holds {fault}.")
+    if isinstance(value, int | float) and not isinstance(value, bool) and float(value).is_integer():
+        zeros = len(cell.number_format) if set(cell.number_format) == {"0"} else 0
+        return str(int(value)).zfill(zeros)
+    if isinstance(value, datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
+
+
+def _workbook_rows(path: FilePath) -> list[_Row]:
+    """Return the rows of the first visible sheet that has any."""
+    from openpyxl import load_workbook
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles that it cannot keep
+            results, sources = (
+                load_workbook(io.BytesIO(Path(path).read_bytes()), data_only=d)
+                for d in (True, False)
+            )
+    except Exception as error:  # a damaged archive raises all sorts
+        raise InputError(f"{path} is not a text table, nor a sound .xlsx workbook.") from error
+    visible = [sheet for sheet in sources.worksheets if sheet.sheet_state == "visible"]
+    if not (sheets := [sheet for sheet in visible if _filled(sheet)]):
+        raise InputError("it is empty.")
+    if len(sheets) > 1:
+        warnings.warn(f"{path}: read only its first sheet, {sheets[0].title!r}.", stacklevel=2)
+
+    sheet, grid = results[sheets[0].title], defaultdict[int, dict[int, str]](dict)
+    for source in _filled(sheets[0]):
+        if text := _shown(sheet.cell(source.row, source.column), source):
+            grid[source.row][source.column] = text
+    for span in sheet.merged_cells.ranges:
+        if text := grid.get(span.min_row, {}).get(span.min_col, ""):
+            for line in range(span.min_row, span.max_row + 1):
+                grid[line][span.min_col] = text
+    return _trimmed(
+        [_Row(n, [grid[n].get(k + 1, "") for k in range(max(grid[n]))]) for n in sorted(grid)]
+    )
+
+
+def _filled(sheet: Any) -> list[Any]:
+    # Not iter_rows, which makes a cell for every blank up to the last one that was ever formatted.
+    return [cell for cell in sheet._cells.values() if cell.value is not None]
 
 # %% ../nbs/10_support/04_tables.ipynb #e43cfde8
 def _word(heading: str) -> str:

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/10_support/07_validation.ipynb #64367dff
+# %% ../nbs/10_support/07_validation.ipynb #50ae53eb
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -17,8 +18,24 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ._types import Features, Indices, Labels
 from .errors import InputError
 
-# %% ../nbs/10_support/07_validation.ipynb #9d07a709
+# %% ../nbs/10_support/07_validation.ipynb #bc521084
 _ACCEPTED = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+
+
+def _check_no_gaps(y: Any) -> None:
+    if y is not None and len(gaps := np.flatnonzero(pd.isna(np.asarray(y, dtype=object)))):
+        raise InputError(
+            f"Input y contains NaN or None: the label at position {gaps[0]} is missing."
+        )
+
+
+def _class_labels(estimator: BaseEstimator, y: Labels, known: Any = ()) -> Labels:
+    """Check the labels. Those that find the same node of the estimator's tree become one class."""
+    if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
+        raise InputError("The labels are a mixture of text and numbers. Make them all text.")
+    check_classification_targets(y)
+    tree: Any = getattr(estimator, "taxonomy", None)
+    return np.asarray(tree._one_spelling(y, known)) if hasattr(tree, "_one_spelling") else y
 
 
 def _training_data(
@@ -26,9 +43,9 @@ def _training_data(
 ) -> tuple[Features, Labels, Indices]:
     """Return the features, the sorted classes, and each row's class as a number."""
     order = None if isinstance(X, np.memmap) else "C"  # the solvers read row by row
+    _check_no_gaps(y)
     X, y = validate_data(estimator, X, y, order=order, **_ACCEPTED)
-    check_classification_targets(y)
-    classes, codes = np.unique(y, return_inverse=True)
+    classes, codes = np.unique(_class_labels(estimator, y), return_inverse=True)
     if len(classes) < 2:
         raise InputError(f"Training needs two classes or more, but got one class: {classes[0]}.")
     return X, classes, codes

@@ -6,8 +6,9 @@
 __all__ = ['plot_taxonomy', 'plot_class_matrix', 'plot_confusion', 'plot_mistakes', 'plot_back_off', 'plot_tags',
            'plot_convergence']
 
-# %% ../nbs/07_measures/04_plots.ipynb #634752d2
+# %% ../nbs/07_measures/04_plots.ipynb #e8f7d891
 from collections.abc import Mapping
+from heapq import heappop, heappush
 from typing import Any, BinaryIO, cast
 
 import matplotlib.pyplot as plt
@@ -27,7 +28,7 @@ from .metrics.classification import _paired_labels, _prediction_heights
 from .similarity.problem import Solution
 from .taxonomy.tree import Taxonomy
 
-# %% ../nbs/07_measures/04_plots.ipynb #f35ba62c
+# %% ../nbs/07_measures/04_plots.ipynb #b9578223
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:
     return ax or plt.subplots(figsize=(width, height), layout="constrained")[1]
 
@@ -39,33 +40,46 @@ def _save(drawing: Axes | Figure, file: FilePath | BinaryIO) -> None:
     plt.close(figure)
 
 
+def _readable(labels: Any, taxonomy: Taxonomy | None) -> list[Any]:
+    return taxonomy.readable(labels) if taxonomy and taxonomy.readable_names else list(labels)
+
+
 def _short(name: object, length: int = 32) -> str:
     """Return a name as a caption: not too long, and not taken for mathematics."""
     text = str(name)
     return (text if len(text) <= length else text[: length - 1] + "…").replace("$", r"\$")
 
-# %% ../nbs/07_measures/04_plots.ipynb #3e1546d5
-def _opened(children: list[list[int]], max_rows: int) -> set[int]:
+# %% ../nbs/07_measures/04_plots.ipynb #2ae25dfd
+def _opened(children: list[list[int]], sizes: list[int], max_rows: int) -> set[int]:
     """Return the inner nodes whose children are shown."""
-    opened, rows, queue = set(), 1, [0]
-    for node in queue:
+    opened, rows, queue = set(), 1, [(0, 0)]
+    while queue:
+        node = heappop(queue)[1]
         if children[node] and (node == 0 or rows + len(children[node]) - 1 <= max_rows):
             opened.add(node)
             rows += len(children[node]) - 1
-            queue += children[node]
+            for child in children[node]:
+                heappush(queue, (-sizes[child], child))
     return opened
 
 
 def plot_taxonomy(taxonomy: Taxonomy, *, max_rows: int = 120, ax: Axes | None = None) -> Axes:
     """Draw the tree with its root on the left, in about `max_rows` rows at most."""
-    names, parents, heights = taxonomy.names, taxonomy.parents, taxonomy._heights
+    names, parents, heights = (
+        taxonomy.readable_names or taxonomy.names,
+        taxonomy.parents,
+        taxonomy._heights,
+    )
     children: list[list[int]] = [[] for _ in names]
     n_leaves = (heights == 0).astype(int)
     for node in range(len(names) - 1, 0, -1):
         children[parents[node]].append(node)
         n_leaves[parents[node]] += n_leaves[node]
-    opened = _opened(children, max_rows)
-    tips = [n for n in range(len(names)) if n not in opened and (n == 0 or parents[n] in opened)]
+    opened = _opened(children, n_leaves.tolist(), max_rows)
+    hidden = set(children[0][: -max(max_rows, 2) + 1]) if len(children[0]) > max_rows else set()
+    children[0] = [child for child in children[0] if child not in hidden]
+    tips = [n for n in range(len(names)) if n == 0 or parents[n] in opened]
+    tips = [n for n in tips if n not in opened and n not in hidden]
     row = {node: float(place) for place, node in enumerate(tips)}
     for node in sorted(opened, reverse=True):
         row[node] = (row[children[node][0]] + row[children[node][-1]]) / 2
@@ -81,7 +95,9 @@ def plot_taxonomy(taxonomy: Taxonomy, *, max_rows: int = 120, ax: Axes | None = 
     leaders = [[(heights[tip], row[tip]), (0, row[tip])] for tip in tips if heights[tip]]
     ax.add_collection(LineCollection(elbows, colors="0.45", linewidths=1))
     ax.add_collection(LineCollection(leaders, colors="0.75", linewidths=1, linestyles=":"))
-    for node in opened:
+    # In a tall tree, the names along a chain, and those made up for Newick, would run together.
+    forks = {n for n in opened if len(children[n]) > 1 and " + " not in names[n]}
+    for node in opened if taxonomy.height <= 6 else forks:
         place = heights[node], row[node]
         ax.annotate(
             _short(names[node], 14),
@@ -93,14 +109,15 @@ def plot_taxonomy(taxonomy: Taxonomy, *, max_rows: int = 120, ax: Axes | None = 
             color="C0",
         )
     captions = [_short(names[t]) + (f" ({n_leaves[t]})" if heights[t] else "") for t in tips]
-    ax.set_yticks(range(len(tips)), captions, size=9)
+    captions += [f"and {len(hidden)} more"] if hidden else []
+    ax.set_yticks(range(len(captions)), captions, size=9)
     ax.tick_params(left=False, labelleft=False, labelright=True)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.spines[["left", "top", "right"]].set_visible(False)
-    ax.set(xlim=(taxonomy.height + 0.7, 0), ylim=(len(tips) - 0.5, -0.7), xlabel="height")
+    ax.set(xlim=(taxonomy.height + 0.7, 0), ylim=(len(captions) - 0.5, -0.7), xlabel="height")
     return ax
 
-# %% ../nbs/07_measures/04_plots.ipynb #3d0decdb
+# %% ../nbs/07_measures/04_plots.ipynb #7ba3c618
 def plot_class_matrix(
     matrix: Matrix,
     classes: Any,
@@ -119,25 +136,26 @@ def plot_class_matrix(
     image = ax.imshow(values[np.ix_(order, order)], interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8)
     if len(names) <= 120:
-        captions, size = [_short(names[i], 24) for i in order], 9 if len(names) <= 30 else 6.5
+        shown = _readable(names, taxonomy)
+        captions, size = [_short(shown[i], 24) for i in order], 9 if len(names) <= 30 else 6.5
         ax.set_xticks(range(len(names)), captions, rotation=90, size=size)
         ax.set_yticks(range(len(names)), captions, size=size)
     ax.set(xlabel="class", ylabel="class")
     return ax
 
-# %% ../nbs/07_measures/04_plots.ipynb #c2929253
+# %% ../nbs/07_measures/04_plots.ipynb #6a63fd40
 def plot_confusion(y_true: Any, y_pred: Any, taxonomy: Taxonomy, *, ax: Axes | None = None) -> Axes:
     """Draw which share of each true class got each answer, with the classes in tree order."""
     found = [taxonomy._find(labels) for labels in _paired_labels(y_true, y_pred)]
     nodes = np.unique(found)
     shares = confusion_matrix(*found, labels=nodes, normalize="true")
     names = [taxonomy._directory.label(node) for node in nodes.tolist()]
-    ax = plot_class_matrix(shares, names, label="share of the true class", ax=ax)
+    ax = plot_class_matrix(shares, names, taxonomy, label="share of the true class", ax=ax)
     ax.images[0].set(cmap="Blues", norm=PowerNorm(0.5, 0, 1))  # so that rare mistakes show
     ax.set(xlabel="answer", ylabel="truth")
     return ax
 
-# %% ../nbs/07_measures/04_plots.ipynb #b632365a
+# %% ../nbs/07_measures/04_plots.ipynb #ee07d9a0
 def plot_mistakes(
     images: Any,
     y_true: Any,
@@ -165,8 +183,11 @@ def plot_mistakes(
     for place, i in enumerate(shown, start=1):
         ax = figure.add_subplot(n_rows, 4, place, xticks=[], yticks=[])
         ax.imshow(_pixels(pictures[i], 200))
-        ax.set_title(_short(truth[i], 24), size=10)
-        lines = [f"{m}: {_short(list(y)[i], 18)} ({heights[m][i]})" for m, y in predictions.items()]
+        right, *answers = _readable([list(y)[i] for y in [truth, *predictions.values()]], taxonomy)
+        ax.set_title(_short(right, 24), size=10)
+        lines = [
+            f"{m}: {_short(a, 18)} ({heights[m][i]})" for m, a in zip(heights, answers, strict=True)
+        ]
         ax.set_xlabel("\n".join(lines), size=9)
     return figure
 

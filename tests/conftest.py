@@ -57,3 +57,19 @@ def hiersim():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def mangle():
+    """Cuts, repeats, replaces and inserts bytes at random."""
+    marks = [bytes([byte]) for byte in b",;\t\n\r \"'()[]{}:>#-/\\|\0\xff\xe9a1"]
+
+    def change(data, rng):
+        for _ in range(rng.integers(1, 4)):
+            a, b = sorted(rng.integers(len(data) + 1, size=2))
+            mark = marks[rng.integers(len(marks))]
+            options = [data[:a] + data[b:], data[:b] + data[a:], data[:a] + mark + data[a:]]
+            data = [*options, data[:a] + mark + data[a + 1 :], data[:b]][rng.integers(5)]
+        return data
+
+    return change

@@ -1,5 +1,6 @@
 import io
 import json
+import pickle
 import zipfile
 
 import numpy as np
@@ -83,3 +84,34 @@ def test_absurd_and_pickled_arrays_are_refused(saved, descr, shape):
     rewrite(saved, "arrays/0.npy", lambda _: header.getvalue() + bytes(8))
     with pytest.raises(InputError, match="damaged"):
         load(saved)
+
+
+def test_foreign_files_are_refused(tmp_path):
+    np.savez(tmp_path / "arrays.npz", a=np.eye(2))
+    (tmp_path / "pickle").write_bytes(pickle.dumps({}))
+    (tmp_path / "empty").touch()
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match=f"{path.name} is not a hiersim model"):
+            load(path)
+
+
+def test_one_array_cannot_be_multiplied(saved):
+    many = [{"array": "arrays/0.npy"}] * 2
+    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"model": many}))
+    with pytest.raises(InputError, match=r"damaged: 'arrays/0\.npy'"):
+        load(saved)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("part", [None, "model.json", "arrays/0.npy"])
+def test_a_mangled_file_loads_or_gives_our_own_error(saved, mangle, part):
+    whole, rng, refused = saved.read_bytes(), np.random.default_rng(0), 0
+    for _ in range(150):
+        saved.write_bytes(whole if part else mangle(whole, rng))
+        if part:
+            rewrite(saved, part, lambda content: mangle(content, rng))
+        try:
+            load(saved)
+        except InputError:
+            refused += 1
+    assert refused > 100

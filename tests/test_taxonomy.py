@@ -160,7 +160,6 @@ def test_an_unfamiliar_header_is_reported(read):
     [
         ("", "is empty"),
         ("a\nb\nc", "neither"),
-        ("((a,b),c);", "neither"),
         ("parent,child\n\nparent,child", "nothing below"),
         ("parent,child\na,b\nb,c\nc,a", "cycle"),
         ("parent,child\na,b\nc", "line 3"),

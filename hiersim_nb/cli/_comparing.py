@@ -5,21 +5,20 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/09_command_line/07_comparing.ipynb #274e303b
+# %% ../../nbs/09_command_line/07_comparing.ipynb #cf9698fc
 from pathlib import Path
 from typing import Any
 
 from .._files import _check_destination, _replacing
 from ._output import _csv
-from ._training import _Run, _tree_and_labels
+from ._training import _class_labels, _Run, _TreeOptions
 from ..comparison import Comparison, compare
 from ..comparison.running import _by_name, _estimators
 from ..datasets.reading import Dataset, _labels_in
 from ..errors import InputError
 from ..images.combining import make_features
-from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/09_command_line/07_comparing.ipynb #90ce932e
+# %% ../../nbs/09_command_line/07_comparing.ipynb #9a31b301
 _TABLE, _PICTURE = "comparison.csv", "comparison.png"
 
 
@@ -42,7 +41,7 @@ def _write_comparison(result: Comparison, out: Path) -> None:
 def _compare(
     data: Path,
     test: Path | None,
-    taxonomy: Path | None,
+    taxonomy: _TreeOptions,
     methods: str,
     splits: int | None,
     out: Path | None,
@@ -57,9 +56,9 @@ def _compare(
     names = "all" if methods == "all" else methods.lower().replace(",", " ").split()
     _estimators(_by_name(names), None)
     describer = run.configure(make_features(features or "sift", n_words=words, random_state=seed))
-    given = Taxonomy.read(taxonomy) if taxonomy else None
+    given = taxonomy.read()
     photos, others = _read_classes(data, run), _read_classes(test, run) if test else None
-    tree, labels = _tree_and_labels(photos, given)
+    labels = _class_labels(photos, tree := taxonomy.of(photos, given))
     truth = others and (_labels_in(others, tree) if tree else others.labels)
     if out:
         out.mkdir(parents=True, exist_ok=True)

@@ -55,7 +55,7 @@ def _table(figures: Mapping[str, Any]) -> str:
     ]
     return f"<table>{''.join(rows)}</table>"
 
-# %% ../../nbs/09_command_line/05_report.ipynb #f21d2d3f
+# %% ../../nbs/09_command_line/05_report.ipynb #57793ec0
 class _Outcome(NamedTuple):
     images: Sequence[Any]
     names: Sequence[str]  # of the images
@@ -73,13 +73,12 @@ def _gallery(outcome: _Outcome, limit: int = 24) -> str:
         Image.fromarray(_pixels(outcome.images[i], 240)).save(
             buffer := io.BytesIO(), "JPEG", quality=90
         )
-        truth, answer, name = (
-            escape(str(part[i])) for part in (outcome.truth, outcome.answers, outcome.names)
-        )
+        truth, answer = plots._readable([outcome.truth[i], outcome.answers[i]], outcome.taxonomy)
         figures.append(
-            f"<figure>{_img(buffer.getvalue(), 'jpeg', str(outcome.truth[i]))}<figcaption>"
-            f"<b>{truth}</b> taken for <b>{answer}</b>, height {heights[i]}<br>"
-            f"<small>{name}</small></figcaption></figure>"
+            f"<figure>{_img(buffer.getvalue(), 'jpeg', str(truth))}<figcaption>"
+            f"<b>{escape(str(truth))}</b> taken for <b>{escape(str(answer))}</b>, "
+            f"height {heights[i]}<br><small>{escape(outcome.names[i])}</small>"
+            "</figcaption></figure>"
         )
     return f'<div class="gallery">{"".join(figures)}</div>' if figures else "<p>None.</p>"
 

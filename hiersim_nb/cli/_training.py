@@ -54,13 +54,40 @@ def _check_output(out: Path, *inputs: Path | None) -> None:
     if out.exists() and any(path and out.samefile(path) for path in inputs):
         raise InputError(f"--out would overwrite {out}, which is an input.")
 
-# %% ../../nbs/09_command_line/02_training.ipynb #106933a2
+# %% ../../nbs/09_command_line/02_training.ipynb #1be1db34
 _METHODS = ["auto", "similarity", "joint-svm"]
 
 
-def _tree_and_labels(photos: Dataset, tree: Taxonomy | None) -> tuple[Taxonomy | None, list[str]]:
-    """Return the tree that counts, which is the folders' unless one is given, and the labels."""
-    tree = tree or photos.taxonomy
+class _TreeOptions(NamedTuple):
+    """What the command line was told about the tree."""
+
+    file: Path | None = None
+    format: str | None = None
+    columns: str | None = None
+    names: Path | None = None
+
+    def read(self) -> Taxonomy | None:
+        if self.file is None:
+            if self.format or self.columns:
+                raise InputError("--format and --columns describe the file of --taxonomy.")
+            return None
+        listed = [text.strip() for text in self.columns.split(",")] if self.columns else []
+        columns = [int(text) - 1 if text.isdecimal() else text for text in listed]
+        return Taxonomy.read(self.file, format=self.format, columns=columns, names=self.names)
+
+    def of(self, photos: Dataset, given: Taxonomy | None) -> Taxonomy | None:
+        """Return the tree that counts, which is the folders' unless one is given."""
+        if given or not self.names:
+            return given or photos.taxonomy
+        if photos.is_tagged:
+            raise InputError("--names is for classes, but these are tags.")
+        return (photos.taxonomy or Taxonomy.from_paths([x] for x in photos.labels)).with_names(
+            self.names
+        )
+
+
+def _class_labels(photos: Dataset, tree: Taxonomy | None) -> list[str]:
+    """Return the labels, which must be in the tree."""
     labels = _labels_in(photos, tree) if tree else photos.labels
     if len(set(labels)) < 2:
         raise InputError(f"Training needs two classes or more, but there is only {labels[0]!r}.")
@@ -68,7 +95,7 @@ def _tree_and_labels(photos: Dataset, tree: Taxonomy | None) -> tuple[Taxonomy |
         warnings.warn(
             "Without --taxonomy or nested folders, all mistakes cost the same.", stacklevel=1
         )
-    return tree, labels
+    return labels
 
 
 def _classifier(
@@ -79,7 +106,7 @@ def _classifier(
         raise InputError(
             "--method joint-svm, --top and --components are for a table with a tags column."
         )
-    tree, labels = _tree_and_labels(photos, tree)
+    labels = _class_labels(photos, tree)
     return (HierarchicalClassifier if method == "auto" else SimilarityClassifier)(tree), labels
 
 
@@ -97,11 +124,11 @@ def _tagger(
     tagger._candidates(len(photos))
     return tagger, photos.labels
 
-# %% ../../nbs/09_command_line/02_training.ipynb #937a169f
+# %% ../../nbs/09_command_line/02_training.ipynb #fbaed307
 def _train(
     data: Path,
     out: Path,
-    taxonomy: Path | None,
+    taxonomy: _TreeOptions,
     features: str | None,
     words: int,
     method: str,
@@ -111,9 +138,10 @@ def _train(
     run: _Run,
 ) -> str:
     """Train and save a model. Return what to tell the user."""
-    tree = Taxonomy.read(taxonomy) if taxonomy else None
-    _check_output(out, data, taxonomy)
+    given = taxonomy.read()
+    _check_output(out, data, taxonomy.file, taxonomy.names)
     photos = run.read(data)
+    tree = taxonomy.of(photos, given)
     _check_output(out, *photos.paths)
     make = _tagger if photos.is_tagged else _classifier
     estimator, labels = make(photos, tree, method, top, components)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/09_command_line/03_using.ipynb #d3360d44
+# %% ../../nbs/09_command_line/03_using.ipynb #778c29f0
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,7 +35,8 @@ from hiersim_nb.metrics.hierarchy import (
 from ..metrics.tagging import tag_scores
 from ..store import load
 from ..tagging._base import _Tagger
-from ..taxonomy.tree import Taxonomy, _text
+from ..taxonomy._labels import _text
+from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/09_command_line/03_using.ipynb #13da6aaf
 def _load_photo_model(path: Path, run: _Run, *, for_classes: bool) -> Any:
@@ -126,7 +127,7 @@ def _class_results(
             file.write(page.encode(errors="replace"))
     return results
 
-# %% ../../nbs/09_command_line/03_using.ipynb #f8b61951
+# %% ../../nbs/09_command_line/03_using.ipynb #4d5ef3c1
 def _class_columns(
     model: Any, images: Sequence[Any], top: int | None, accuracy: float | None
 ) -> dict[str, Any]:
@@ -141,9 +142,16 @@ def _class_columns(
             "node": nodes,
             "node_probability": node_p.round(4),
         }
-    return columns | {
-        f"label_{k + 1}": model.classes_[ranking[:, k]] for k in range(1, ranking.shape[1])
-    }
+    for k in range(1, ranking.shape[1]):
+        columns[f"label_{k + 1}"] = model.classes_[ranking[:, k]]
+    tree, named = model[-1].taxonomy, {}
+    for heading, values in columns.items():
+        named[heading] = values
+        if tree and tree.readable_names and "probability" not in heading:
+            named[heading.replace("label", "name").replace("node", "node_name")] = tree.readable(
+                values
+            )
+    return named
 
 # %% ../../nbs/09_command_line/03_using.ipynb #661b5a8c
 def _predict(

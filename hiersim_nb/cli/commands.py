@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #16caa08b
+# %% ../../nbs/09_command_line/01_commands.ipynb #f618dd0f
 import json
 import warnings
 from collections.abc import Callable
@@ -21,13 +21,13 @@ from .._files import _replacing
 from ._comparing import _compare
 from ._demo import _run_demo
 from ._output import _csv, _figures
-from ._training import _METHODS, _Run, _train
+from ._training import _METHODS, _Run, _train, _TreeOptions
 from ._using import _evaluate, _predict
 from ..comparison.running import _DEFAULT_METHODS, _NAMED
 from ..images._cache import _default_cache
-from ..taxonomy.tree import Taxonomy
+from ..taxonomy._formats import _FORMATS
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #b03db325
+# %% ../../nbs/09_command_line/01_commands.ipynb #28f81252
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -70,8 +70,16 @@ _accuracy = click.option(
 )
 _device = click.option("--device", default="cpu", show_default=True, help="Where a network runs.")
 _quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress bars.")
-_taxonomy = click.option(
-    "--taxonomy", type=_EXISTING, help="An edge list or rank table.  [default: the folders]"
+_format = click.option(
+    "--format", type=click.Choice(_FORMATS), help="The tree's form, if it is not recognised."
+)
+_columns = click.option(
+    "--columns",
+    metavar="A,B,C",
+    help="The tree's columns, general first: headings, or numbers from 1.",
+)
+_names = click.option(
+    "--names", type=_EXISTING, help="A file of identifiers and their readable names."
 )
 _features = click.option(
     "--features",
@@ -88,6 +96,20 @@ _cache = click.option(
 )
 _no_cache = click.option("--no-cache", is_flag=True, help="Neither use nor keep features.")
 _scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
+
+
+def _taxonomy(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that describe a tree, and hand them to the command as `taxonomy`."""
+
+    @wraps(command)
+    def gather(**options: Any) -> None:
+        given = [options.pop(name) for name in ["taxonomy", "format", "columns", "names"]]
+        command(taxonomy=_TreeOptions(*given), **options)
+
+    file = click.option(
+        "--taxonomy", type=_EXISTING, help="A file with the tree.  [default: the folders]"
+    )
+    return file(_format(_columns(_names(gather))))
 
 
 def _with_run(command: Callable[..., None]) -> Callable[..., None]:
@@ -144,7 +166,7 @@ def _predict_command(out: Path | None, **options: Any) -> None:
     else:
         click.echo(table, nl=False)
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #2d50efa1
+# %% ../../nbs/09_command_line/01_commands.ipynb #40691c38
 @main.command("evaluate")
 @click.argument("model", type=_EXISTING)
 @click.argument("data", type=_EXISTING)
@@ -190,9 +212,13 @@ def _compare_command(**options: Any) -> None:
 
 @main.command("taxonomy")
 @click.argument("file", type=_EXISTING)
-def _taxonomy_command(file: Path) -> None:
-    """Show the tree in FILE, a table or a folder, as it was understood."""
-    tree = Taxonomy.read(file)
+@_format
+@_columns
+@_names
+def _taxonomy_command(**options: Any) -> None:
+    """Show the tree in FILE, or in a folder, as it was understood."""
+    tree = _TreeOptions(**options).read()
+    assert tree is not None
     click.echo(f"{tree}\n\n{len(tree.leaves)} leaves, height {tree.height}")
 
 

@@ -5,9 +5,7 @@
 # %% auto #0
 __all__ = ['Dataset', 'read_dataset']
 
-# %% ../../nbs/08_data/01_datasets.ipynb #20d07cd8
-import re
-import unicodedata
+# %% ../../nbs/08_data/01_datasets.ipynb #300882ac
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,11 +16,12 @@ from joblib import parallel_config
 from PIL import Image
 
 from .._files import _walk
-from .._tables import _read_rows, _Row, _twins, _word
 from .._types import FilePath
+from ._label_table import _read_label_table
 from ..errors import InputError, _some
 from ..images.reading import _decode, _map_batches
-from ..taxonomy.tree import _SEPARATOR, Taxonomy
+from ..taxonomy._labels import _SEPARATOR
+from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/08_data/01_datasets.ipynb #48ec3591
 @dataclass(frozen=True, repr=False)
@@ -57,7 +56,7 @@ class Dataset:
     def __repr__(self) -> str:
         return f"Dataset({len(self)} images, taxonomy={self.taxonomy!r})"
 
-# %% ../../nbs/08_data/01_datasets.ipynb #1e2ca3f6
+# %% ../../nbs/08_data/01_datasets.ipynb #6ac40830
 _SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm"}
 _SUFFIXES |= {".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 _NEED_PLUGIN = {".arw", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".jxl", ".nef", ".orf", ".raf"}
@@ -94,109 +93,18 @@ def _read_folders(top: Path) -> Dataset:
     taxonomy = Taxonomy.read(top)
     # Folders and nodes are in the same order, once the folders are sorted as the tree is.
     folders = sorted({tuple(name.strip() for name in names) for names, _ in _walk(top) if names})
+    used = {
+        tuple(map(str.strip, names[: k + 1])) for names, _ in labelled for k in range(len(names))
+    }
+    if empty := ["/".join(names) for names in folders if names not in used]:
+        message = f"Folders without photographs, which still count in the tree: {_some(empty)}."
+        warnings.warn(message, stacklevel=3)
     nodes = range(len(taxonomy.names) - len(folders), len(taxonomy.names))  # past an added root
     label = dict(zip(folders, map(taxonomy._directory.label, nodes), strict=True))
     labels = [label[tuple(name.strip() for name in names)] for names, _ in labelled]
     return Dataset([file for _, file in labelled], labels, taxonomy)
 
-# %% ../../nbs/08_data/01_datasets.ipynb #718dcc5a
-_COLUMNS = {
-    "image": ["image", "imagepath", "filepath", "path", "filename", "file", "imagename", "photo"],
-    "label": ["label", "labels", "classname", "species", "class", "category"],
-    "tags": ["tags", "keywords", "tag", "keyword"],
-    "group": ["group", "groupid"],
-}
-
-
-def _find_header(rows: list[_Row], table: Path) -> tuple[dict[str, int], list[str], list[_Row]]:
-    """Return the position of each known column, the headings, and the rows below them."""
-    for start, row in enumerate(rows):
-        words, columns = [_word(cell) for cell in row.cells], {}
-        for role, synonyms in _COLUMNS.items():
-            if word := next((word for word in synonyms if word in words), None):
-                columns[role] = words.index(word)
-        if "label" in columns and "tags" in columns and "tags" not in words:
-            del columns["tags"]  # keywords beside a label are only remarks
-        if "image" in columns and ("label" in columns or "tags" in columns):
-            exact = [cell.casefold() for cell in row.cells]
-            if twice := [role for role, i in columns.items() if exact.count(exact[i]) > 1]:
-                raise InputError(f"{table}, line {row.line}: there are two {twice[0]} columns.")
-            return columns, row.cells, [r for r in rows[start + 1 :] if r.cells != row.cells]
-    raise InputError(
-        f"{table} needs a header row with an 'image' column and a 'label' or 'tags' column. "
-        f"Its first row is {_some(rows[0].cells)}."
-    )
-
-
-def _rows_by_image(
-    rows: list[_Row], column: int, width: int, table: Path
-) -> dict[Path, list[_Row]]:
-    """Return the rows that name each image, which must exist."""
-    found: dict[Path, list[_Row]] = {}
-    for row in rows:
-        where, path = (
-            f"{table}, line {row.line}",
-            table.parent / row.cell(column).replace("\\", "/"),
-        )
-        if len(row.cells) > width:
-            raise InputError(f"{where} has more cells than the header. Is a comma not quoted?")
-        if not row.cell(column):
-            raise InputError(f"{where} has no image.")
-        if not path.is_file():
-            raise InputError(
-                f"{where}: there is no file {path}. Paths start from the table's folder."
-            )
-        found.setdefault(path, []).append(row)
-    if not found:
-        raise InputError(f"{table} has no rows below its header.")
-    return found
-
-# %% ../../nbs/08_data/01_datasets.ipynb #07754b7c
-def _one_label(rows: list[_Row], column: int, table: Path) -> str:
-    first = rows[0]
-    for row in rows:
-        if not row.cell(column):
-            raise InputError(f"{table}, line {row.line} has no label.")
-        if row.cell(column) != first.cell(column):
-            raise InputError(
-                f"{table}, line {row.line} calls an image {row.cell(column)!r}, but line "
-                f"{first.line} calls it {first.cell(column)!r}. For several, use a tags column."
-            )
-    return first.cell(column)
-
-
-def _split_tags(cells: list[list[str]], heading: str) -> list[list[str]]:
-    """Return each image's tags, given its cells."""
-    marked = any(re.search(r"[,;|]", cell) for own in cells for cell in own)
-    separator = r"[,;|\n]" if marked or not _word(heading).endswith("s") else r"\s"
-    pieces = ([tag for cell in own for tag in re.split(separator, cell)] for own in cells)
-    tidy = ([unicodedata.normalize("NFC", " ".join(tag.split())) for tag in own] for own in pieces)
-    return [list(dict.fromkeys(filter(None, tags))) for tags in tidy]
-
-
-def _read_table(table: Path) -> Dataset:
-    columns, headings, rows = _find_header(_read_rows(table), table)
-    images = _rows_by_image(rows, columns["image"], len(headings), table)
-    labels: list[Any]
-    if "tags" in columns:
-        cells = [[row.cell(columns["tags"]) for row in own] for own in images.values()]
-        labels = _split_tags(cells, headings[columns["tags"]])
-        names = [tag for tags in labels for tag in tags]
-    else:
-        labels = names = [_one_label(own, columns["label"], table) for own in images.values()]
-        if lists := [label for label in labels if re.search("[;|]", label)]:
-            message = (
-                f"{table}: {lists[0]!r} is read as one class. For tags, head the column 'tags'."
-            )
-            warnings.warn(message, stacklevel=3)
-    if twins := _twins((name, None) for name in dict.fromkeys(names)):
-        warnings.warn(f"{table}: read as different: {_some(twins)}.", stacklevel=3)
-    groups = None
-    if "group" in columns:  # a photograph with a blank group is a group of its own
-        groups = [own[0].cell(columns["group"]) or str(path) for path, own in images.items()]
-    return Dataset(list(images), labels, None, groups)
-
-# %% ../../nbs/08_data/01_datasets.ipynb #e8aed911
+# %% ../../nbs/08_data/01_datasets.ipynb #e49e2931
 def _readable(paths: Sequence[Path], n_jobs: int | None, verbose: bool) -> list[int]:
     """Return the positions of the files that can be read, and warn about the others."""
 
@@ -232,7 +140,11 @@ def read_dataset(
     n_jobs, verbose
         The threads for that check, and whether to show its progress.
     """
-    data = _read_folders(Path(path)) if Path(path).is_dir() else _read_table(Path(path))
+    if Path(path).is_dir():
+        data = _read_folders(Path(path))
+    else:
+        paths, labels, groups = _read_label_table(Path(path))
+        data = Dataset(paths, labels, None, groups)
     if not skip_unreadable:
         return data
     kept = _readable(data.paths, n_jobs, verbose)

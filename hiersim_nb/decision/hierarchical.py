@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HierarchicalClassifier', 'predict_node']
 
-# %% ../../nbs/04_decision/05_hierarchical.ipynb #52caf791
+# %% ../../nbs/04_decision/05_hierarchical.ipynb #0c8e93e3
 import warnings
 from dataclasses import replace
 from typing import Any, Self
@@ -24,12 +24,17 @@ from sklearn.utils import (
     get_tags,
     indexable,
 )
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from .._folds import _folds
 from .._types import Features, Indices, Labels, Matrix, Seed
-from .._validation import _check_choice, _new_features, _training_data
+from hiersim_nb._validation import (
+    _check_choice,
+    _check_no_gaps,
+    _class_labels,
+    _new_features,
+    _training_data,
+)
 from ._back_off import _conformal_threshold
 from ._calibration import _blend, _decision_cost, _fit_weights
 from .tree_softmax import TreeSoftmaxClassifier
@@ -77,7 +82,7 @@ def _groups_keyword(estimator: Any) -> str | None:
     searches = hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
     return "groups" if searches or has_fit_parameter(estimator, "groups") else None
 
-# %% ../../nbs/04_decision/05_hierarchical.ipynb #b372f19b
+# %% ../../nbs/04_decision/05_hierarchical.ipynb #19ad5727
 _KERNEL_LIMIT = 5000
 
 
@@ -169,11 +174,12 @@ class HierarchicalClassifier(_ScoreClassifier):
         if self.estimator is None:
             X, classes, codes = _training_data(self, X, y)
             return X, classes[codes]
+        _check_no_gaps(y)
         X, y = validate_data(self, X, y, skip_check_array=True)  # X may be paths, or anything
         X, y = indexable(X, column_or_1d(y, warn=True))
         assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
-        return X, y
+        frozen = isinstance(self.estimator, FrozenEstimator)
+        return X, _class_labels(self, y, self.estimator.classes_ if frozen else ())
 
     def _features(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -307,7 +313,7 @@ class HierarchicalClassifier(_ScoreClassifier):
 
     def conformalize(self, X: Features, y: Any) -> Self:
         """Set `predict_node`'s thresholds from new labelled images, and change nothing else."""
-        p, y = self.predict_proba(X), column_or_1d(y)
+        p, y = self.predict_proba(X), _class_labels(self, column_or_1d(y), self.classes_)
         check_consistent_length(p, y)
         if len(unknown := np.setdiff1d(y, self.classes_)):
             raise InputError(f"The model was not trained on {_some(unknown)}.")

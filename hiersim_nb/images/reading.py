@@ -48,11 +48,11 @@ def _to_rgb(array: Any) -> Pixels:
         layers = np.rint(layers[..., :3] * opacity + 255 * (1 - opacity)).astype(np.uint8)
     return np.repeat(layers, 3, axis=2) if layers.shape[2] == 1 else np.ascontiguousarray(layers)
 
-# %% ../../nbs/02_images/01_reading.ipynb #b3569af2
+# %% ../../nbs/02_images/01_reading.ipynb #caf674aa
 def _upright_rgb(image: Image.Image) -> Pixels:
     image.load()
     with suppress(Exception):  # broken EXIF raises all sorts, and the pixels are still good
-        image = ImageOps.exif_transpose(image) or image
+        ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):  # convert() would clip 16 bits to 8, not scale them
         return _to_rgb(np.asarray(image))
     return _to_rgb(np.array(image.convert("RGBA" if image.has_transparency_data else "RGB")))
@@ -76,16 +76,19 @@ def _decode(source: FilePath | BinaryIO, path: FilePath, *, rough: bool = False)
             if rough:  # a JPEG can be decoded at an eighth of its size, which finds the same faults
                 image.draft(None, (1, 1))
             return _upright_rgb(image)
-    except FileNotFoundError:
+    except (FileNotFoundError, MemoryError):
         raise
     except UnidentifiedImageError:
         raise InputError(
             f"Cannot read {path}: it is empty, or no image of a known format."
         ) from None
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        size = str(error).partition(", could")[0]
+        raise InputError(f"Cannot read {path}: it is too large, so shrink it. {size}.") from None
+    except Exception as error:  # each decoder has errors of its own
         raise InputError(f"Cannot read {path}: {error}") from error
 
-# %% ../../nbs/02_images/01_reading.ipynb #fa76db4b
+# %% ../../nbs/02_images/01_reading.ipynb #ca59fcf9
 _ImageLike: TypeAlias = FilePath | Pixels | Image.Image | _FileContent
 
 
@@ -96,7 +99,7 @@ def _pixels(image: _ImageLike, max_side: int | None = None) -> Pixels:
     elif isinstance(image, _FileContent):
         rgb = _decode(io.BytesIO(image.data), image.path)
     else:
-        rgb = _upright_rgb(image) if isinstance(image, Image.Image) else _to_rgb(image)
+        rgb = _upright_rgb(image.copy()) if isinstance(image, Image.Image) else _to_rgb(image)
     height, width = rgb.shape[:2]
     if max_side is None or max(height, width) <= max_side:
         return rgb

@@ -6,7 +6,7 @@
 __all__ = ['accuracy', 'hierarchical_loss', 'ranking_precision', 'top_k_accuracy', 'top_k_hierarchical_loss',
            'classification_scores', 'make_scorers']
 
-# %% ../../nbs/07_measures/01_classification.ipynb #4cd455f3
+# %% ../../nbs/07_measures/01_classification.ipynb #78326957
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral
@@ -20,7 +20,8 @@ from sklearn.utils import check_scalar
 from .._types import Indices, Labels, Matrix, Vector
 from ..errors import InputError
 from ..taxonomy._cost import _check_taxonomy
-from ..taxonomy.tree import Taxonomy, _text
+from ..taxonomy._labels import _text
+from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/07_measures/01_classification.ipynb #45d6cbd9
 def _label_array(labels: Any, name: str) -> Labels:

@@ -15,7 +15,7 @@ from .._parallel import _over_blocks
 from .._types import Matrix, Vector
 from .problem import _Problem
 
-# %% ../../nbs/03_similarity/06_common_part.ipynb #e28e2d3e
+# %% ../../nbs/03_similarity/06_common_part.ipynb #7736780e
 class _CommonPart:
     """The direction `q` of a problem's rows, and each row's part along it."""
 
@@ -28,6 +28,10 @@ class _CommonPart:
     def removed_from(self, S: Matrix) -> Matrix:
         away = np.eye(len(S)) - np.outer(self.q, self.q)
         return np.asarray(away @ S @ away)
+
+    def other_lag(self, R: Matrix) -> float:
+        """Return by how much the residual `R` lowers the bound, apart from its part along q."""
+        return float((1 - self.problem.mu) * np.sum(self.removed_from(R) ** 2))
 
     def balanced(self, U: Matrix, cap: float, R: Matrix) -> Callable[[slice], Matrix]:
         """Return blocks of the pushes `U`, adjusted to cancel the residual `R` of Z'U along q."""

@@ -93,7 +93,7 @@ def _hinge_step(
         for k in range(len(v)):
             v[k] -= u[k]
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #200efa0b
+# %% ../../nbs/03_similarity/05_admm.ipynb #13e447f0
 def _centre_rows(X: Matrix) -> Matrix:
     """Return X J."""
     return np.asarray(X - X.mean(axis=1, keepdims=True))
@@ -148,19 +148,25 @@ class _Admm:
         self.V *= old.sigma / self.quadratic.sigma
         self.ZU /= factor
 
+    def residual(self) -> Matrix:
+        """Return what is left of the forces on S, which cancel at the optimum."""
+        rho, sigma = self.quadratic.rho, self.quadratic.sigma
+        R = rho * self.ZU + self.T - self.problem.prior + sigma * self.V
+        return np.asarray((R + R.T) / 2)
+
     def lagrangian(self) -> _Lagrangian:
-        p, rho, sigma = self.problem, self.quadratic.rho, self.quadratic.sigma
-        pushes: Callable[[slice], Matrix] = self.U.__getitem__
-        if self.common:
-            residual = (self.ZU + self.ZU.T) / 2 + (self.T - p.prior + sigma * self.V) / rho
-            pushes = self.common.balanced(self.U, float(self.g / rho), residual)
-        return _Lagrangian(pushes, p, 2 * (1 - p.mu) * rho)
+        rho, pushes = self.quadratic.rho, self.U.__getitem__
+        factor = 2 * (1 - self.problem.mu) * rho
+        if not self.common:
+            return _Lagrangian(pushes, self.problem, factor)
+        balanced = self.common.balanced(self.U, float(self.g / rho), self.residual() / rho)
+        return _Lagrangian(balanced, self.problem, factor)
 
     def widen(self) -> None:
         self.M = self.M.astype(np.float64, copy=False)
         self.U = self.U.astype(np.float64, copy=False)
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #9aaf4cd6
+# %% ../../nbs/03_similarity/05_admm.ipynb #f89b9c21
 def _price_factor(multiplier_lag: float, matrix_lag: float) -> float:
     """Return what to multiply rho by; 1 while the two parts of the gap are roughly balanced."""
     imbalance = 2 * max(multiplier_lag, 1e-30) / max(matrix_lag, 1e-30)
@@ -201,7 +207,10 @@ def _run_admm(
             history.append(Checkpoint(iteration, time.perf_counter() - start, best, bound))
             if _share(best - bound, best) <= tol:
                 break
-            factor = _price_factor(value - L(state.T), L(state.T) - floor)
+            multiplier_lag, matrix_lag = value - L(state.T), L(state.T) - floor
+            if common and multiplier_lag > tol * value / 2:
+                matrix_lag = min(matrix_lag, 20 * common.other_lag(state.residual()))
+            factor = _price_factor(multiplier_lag, matrix_lag)
             if factor != 1 and iteration >= next_change:
                 state.multiply_rho(factor)
                 next_change = 1.2 * iteration

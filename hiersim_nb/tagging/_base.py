@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/05_tagging/05_base.ipynb #5cdf25ff
+# %% ../../nbs/05_tagging/05_base.ipynb #00da2ced
 from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, Literal, Self
@@ -18,7 +18,7 @@ from sklearn.utils.validation import validate_data
 
 from .._memory import _check_memory
 from .._tags import _form, _from_matrix, _known_sets, _TagMatrix, _to_matrix
-from .._types import Features, Indices, Matrix, Seed
+from .._types import Features, Indices, Matrix
 from .._validation import _ACCEPTED, _check_choice, _check_positive, _new_features
 from ..errors import InputError
 from ..metrics.tagging import tag_scores

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/01_taxonomy/03_cost.ipynb #3965cea2
+# %% ../../nbs/01_taxonomy/03_cost.ipynb #bf9c02e8
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,16 @@ import pandas as pd
 
 from .._types import Labels, Matrix
 from ..errors import InputError, _some
-from .tree import Taxonomy, _text
+from ._labels import _text
+from .tree import Taxonomy
 
-# %% ../../nbs/01_taxonomy/03_cost.ipynb #eba23273
+# %% ../../nbs/01_taxonomy/03_cost.ipynb #e056fa66
 def _check_cost(cost: Any, n_classes: int) -> Matrix:
     """Return `cost` as an array, if it is a cost matrix for this many classes."""
-    matrix = np.asarray(cost, dtype=np.float64)
+    try:
+        matrix = np.asarray(cost, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Every cost must be a number: {error}.") from None
     if matrix.shape != (n_classes, n_classes):
         raise InputError(f"cost must be {n_classes} x {n_classes}, but has shape {matrix.shape}.")
     if not np.isfinite(matrix).all() or (matrix < 0).any():
@@ -27,7 +31,7 @@ def _check_cost(cost: Any, n_classes: int) -> Matrix:
         raise InputError("The diagonal of cost must be zero: a right answer costs nothing.")
     return matrix
 
-# %% ../../nbs/01_taxonomy/03_cost.ipynb #aff3271f
+# %% ../../nbs/01_taxonomy/03_cost.ipynb #3d2eb5a5
 def _class_cost(classes: Labels, taxonomy: Taxonomy | None, cost: pd.DataFrame | None) -> Matrix:
     """Return the costs among `classes`, in [0, 1], from a tree, from a table or from neither."""
     if taxonomy is not None and cost is not None:
@@ -39,12 +43,15 @@ def _class_cost(classes: Labels, taxonomy: Taxonomy | None, cost: pd.DataFrame |
     if not isinstance(cost, pd.DataFrame):
         raise InputError("cost must be a DataFrame with the classes as its index and its columns.")
 
-    table, names = cost.rename(index=_text, columns=_text), [_text(label) for label in classes]
-    if not (table.index.is_unique and table.columns.is_unique):
-        raise InputError("cost names a class twice.")
-    if missing := [name for name in names if name not in table.index or name not in table.columns]:
-        raise InputError(f"cost needs a row and a column for {_some(missing)}.")
-    matrix = _check_cost(table.loc[names, names], len(names))
+    places = []
+    for axis in [cost.index, cost.columns]:
+        if len(set(map(_text, axis))) < len(axis):
+            raise InputError("cost names a class twice.")
+        found = list(map(Taxonomy._flat(axis)._directory.matches, map(_text, classes)))
+        if missing := [c for c, f in zip(classes, found, strict=True) if len(f) != 1 or f == [0]]:
+            raise InputError(f"cost needs a row and a column for {_some(missing)}.")
+        places.append([node - 1 for [node] in found])
+    matrix = _check_cost(cost.to_numpy()[np.ix_(*places)], len(classes))
     return matrix / max(float(matrix.max()), 1.0)
 
 

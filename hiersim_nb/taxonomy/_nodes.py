@@ -49,7 +49,7 @@ def _from_paths(paths: Iterable[Sequence[str]]) -> _Lists:
             below = below.setdefault(name, {})
     return _flatten(tops)
 
-# %% ../../nbs/01_taxonomy/01_nodes.ipynb #c330c14d
+# %% ../../nbs/01_taxonomy/01_nodes.ipynb #b07ff810
 def _from_edges(edges: Iterable[tuple[str, str]], nodes: Iterable[str] = ()) -> _Lists:
     """Reduce (parent, child) pairs to a tree, which also holds any `nodes` that have no edge."""
     candidates: dict[str, set[str]] = defaultdict(set, {name: set() for name in nodes})
@@ -58,7 +58,8 @@ def _from_edges(edges: Iterable[tuple[str, str]], nodes: Iterable[str] = ()) -> 
     try:
         downwards = list(TopologicalSorter(candidates).static_order())
     except CycleError as error:
-        raise InputError(f"The taxonomy has a cycle: {' > '.join(error.args[1])}.") from None
+        cycle = error.args[1] if len(error.args[1]) < 50 else [*error.args[1][:48], "..."]
+        raise InputError(f"The taxonomy has a cycle: {' > '.join(cycle)}.") from None
 
     tops: _Nested = {}
     below: dict[str, _Nested] = {name: {} for name in downwards}

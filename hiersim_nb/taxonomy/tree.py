@@ -5,20 +5,19 @@
 # %% auto #0
 __all__ = ['Taxonomy']
 
-# %% ../../nbs/01_taxonomy/02_tree.ipynb #bb65b3d6
-import difflib
-import unicodedata
-from collections import defaultdict
+# %% ../../nbs/01_taxonomy/02_tree.ipynb #bab24ccd
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from .._types import FilePath, Indices, Matrix
-from ..errors import InputError, _some
+from .._memory import _check_memory
+from .._types import FilePath, Indices, Labels, Matrix
+from ..errors import InputError
 from ._formats import _read_tree
+from ._labels import _Directory, _read_names, _text
 from hiersim_nb.taxonomy._nodes import (
     _ROOT,
     _ancestor_heights,
@@ -26,84 +25,9 @@ from hiersim_nb.taxonomy._nodes import (
     _from_paths,
     _heights,
 )
+from ._notations import _from_nested
 
-# %% ../../nbs/01_taxonomy/02_tree.ipynb #0fa16b3e
-_SEPARATOR = " > "
-
-
-def _text(label: object) -> str:
-    """Return a label as the tree spells it. Missing values become the empty string."""
-    if label is None or (isinstance(label, float | np.floating) and np.isnan(label)):
-        return ""
-    if isinstance(label, float | np.floating) and float(label).is_integer():
-        return str(int(label))
-    return str(label).strip()
-
-
-def _loosely(label: object) -> str:
-    return " ".join(unicodedata.normalize("NFKC", _text(label)).casefold().split())
-
-# %% ../../nbs/01_taxonomy/02_tree.ipynb #e7a55499
-class _Directory:
-    """Finds nodes by label, and gives every node a label that finds it."""
-
-    def __init__(self, names: Sequence[str], parents: Sequence[int]) -> None:
-        self.names, self.parents, self.inner = names, parents, set(parents)
-        self.exact: dict[str, list[int]] = defaultdict(list)
-        self.loose: dict[str, list[int]] = defaultdict(list)
-        for node, name in enumerate(names):
-            self.exact[name].append(node)
-            self.loose[_loosely(name)].append(node)
-
-    def path(self, node: int) -> tuple[str, ...]:
-        """The names from the top down to `node`; an added root is left out."""
-        upwards = [node]
-        while upwards[-1] > 0:
-            upwards.append(self.parents[upwards[-1]])
-        if node > 0 and self.names[0] == _ROOT:
-            upwards.pop()
-        return tuple(self.names[above] for above in reversed(upwards))
-
-    def matches(self, label: str) -> list[int]:
-        """The nodes that match `label` best."""
-        for index, spell in [(self.exact, _text), (self.loose, _loosely)]:
-            if len(nodes := index.get(spell(label), [])) == 1:
-                return nodes
-            wanted = [spell(label)] if nodes else [spell(part) for part in label.split(">")]
-            merit = {}
-            for node in nodes or index.get(wanted[-1], []):
-                path = [spell(name) for name in (_ROOT, *self.path(node))]
-                if path[-len(wanted) :] == wanted:
-                    leaf, whole = node not in self.inner, len(wanted) >= len(path) - 1
-                    merit[node] = (leaf, whole) if len(wanted) == 1 else (whole, leaf)
-            if merit:
-                best = max(merit.values())
-                return [node for node in merit if merit[node] == best]
-        return [0] if label == _ROOT else []
-
-    def label(self, node: int) -> str:
-        """The node's own name if that finds it, else its path."""
-        if self.matches(self.names[node]) == [node]:
-            return self.names[node]
-        path = _SEPARATOR.join(self.path(node))
-        if self.matches(path) == [node]:
-            return path
-        return _ROOT + _SEPARATOR + path if node else _ROOT
-
-    def find(self, labels: Sequence[str]) -> list[int]:
-        """The node of each label, or an error that says what is wrong."""
-        found = {label: self.matches(label) for label in dict.fromkeys(labels)}
-        if unknown := [label for label, nodes in found.items() if not nodes]:
-            near = difflib.get_close_matches(unknown[0], self.exact)
-            hint = f" Names like {unknown[0]!r}: {_some(near)}." if near else ""
-            raise InputError(f"Not in the taxonomy: {_some(unknown)}.{hint}")
-        for label, nodes in found.items():
-            if len(nodes) > 1:
-                options = _some(map(self.label, nodes))
-                raise InputError(f"The label {label!r} is ambiguous. Use one of {options}.")
-        return [found[label][0] for label in labels]
-
-# %% ../../nbs/01_taxonomy/02_tree.ipynb #1dae4c83
+# %% ../../nbs/01_taxonomy/02_tree.ipynb #f6ff71c8
 @dataclass(frozen=True, repr=False)
 class Taxonomy:
     """A tree of classes. Make one with `read`, `from_paths`, `from_edges` or `from_dict`.
@@ -114,6 +38,8 @@ class Taxonomy:
         Each node's own name, in tree order.
     parents : tuple of int
         The number of each node's parent, and -1 for the root.
+    readable_names : tuple of str
+        What to call each node for people, if `with_names` has said so; else empty.
     leaves : list of str
         The classes in tree order, each by its own name, or by its path if the name is shared.
     height : int
@@ -122,11 +48,15 @@ class Taxonomy:
 
     names: tuple[str, ...]
     parents: tuple[int, ...]
+    readable_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", tuple(self.names))
         object.__setattr__(self, "parents", tuple(self.parents))
+        object.__setattr__(self, "readable_names", tuple(map(str, self.readable_names)))
         _check_tree_order(self.names, self.parents)
+        if len(self.readable_names) not in (0, len(self.names)):
+            raise InputError("readable_names needs one name for each node. Use with_names.")
 
     @classmethod
     def from_paths(cls, paths: Iterable[Sequence[Hashable] | str]) -> Self:
@@ -142,9 +72,7 @@ class Taxonomy:
     @classmethod
     def from_dict(cls, tree: Mapping[Any, Any]) -> Self:
         """Build from nested dictionaries and lists, or from `{parent: [children]}` throughout."""
-        if edges := _adjacency_edges(tree):
-            return cls(*_from_edges(map(_edge, edges), nodes=map(_text, tree)))
-        return cls.from_paths(_nested_paths(tree))
+        return cls(*_from_nested(tree))
 
     @classmethod
     def read(
@@ -153,22 +81,47 @@ class Taxonomy:
         *,
         format: str | None = None,
         header: bool | None = None,
-        columns: Sequence[str] | None = None,
+        columns: Sequence[str | int] | None = None,
+        names: FilePath | Mapping[Any, str] | None = None,
     ) -> Self:
-        """Read nested folders, an edge list or a rank table.
+        """Read nested folders, a table, paths, an outline, Newick or JSON.
 
         Parameters
         ----------
         path : path
-            A folder, or a table delimited by commas, semicolons or tabs.
-        format : "parent-child", "child-parent" or "ranks", optional
-            The form of the table. By default it is recognised.
+            A folder, a text file or an .xlsx workbook.
+        format : str, optional
+            "parent-child", "child-parent", "ranks", "paths", "outline", "newick" or "json".
+            By default the form is recognised.
         header : bool, optional
-            Whether the table has a row of headings. By default it is recognised.
-        columns : list of str, optional
-            The headings of the columns to use, from general to specific.
+            Whether a table has a row of headings. By default it is recognised.
+        columns : list of str or int, optional
+            The columns to use, from general to specific: their headings, or positions from 0.
+        names : path or dict, optional
+            Readable names for a tree of identifiers; see `with_names`.
         """
-        return cls(*_read_tree(path, format, header, columns))
+        lists, own_names = _read_tree(path, format, header, columns)
+        tree = cls(*lists)._named(own_names)
+        return tree if names is None else tree.with_names(names)
+
+    def with_names(self, names: FilePath | Mapping[Any, str]) -> Self:
+        """Return the tree with readable names, from a dict or a file of identifiers and names."""
+        if not isinstance(names, Mapping):
+            return self._named(_read_names(names, set(self.names)))
+        given = {_text(key): _text(name) for key, name in names.items()}
+        if given.keys().isdisjoint(self.names):
+            raise InputError(f"No key of names is a node of the tree, such as {self.names[-1]!r}.")
+        return self._named(given)
+
+    def _named(self, names: Mapping[str, str]) -> Self:
+        pairs = zip(self.names, self.readable_names or self.names, strict=True)
+        readable = tuple(names.get(name) or old for name, old in pairs)
+        return self if readable == self.names else replace(self, readable_names=readable)
+
+    def readable(self, labels: Iterable[Hashable]) -> list[str]:
+        """Return the readable name of each label, or else the label as the tree spells it."""
+        nodes, shown = self._find(labels).tolist(), self.readable_names or self.names
+        return [shown[n] if shown[n] != self.names[n] else self._directory.label(n) for n in nodes]
 
     @classmethod
     def _flat(cls, labels: Any) -> Self:
@@ -190,6 +143,8 @@ class Taxonomy:
     def cost_matrix(self, labels: Iterable[Hashable] | None = None) -> Matrix:
         """Return eq. 1 for `labels` (by default the leaves), rows and columns in their order."""
         nodes = self._find(self.leaves if labels is None else labels)
+        job = f"A cost matrix for {len(nodes):,} classes"
+        _check_memory(24 * len(nodes) ** 2, job, "Pass only the labels in use.")
         return _ancestor_heights(self.parents, self._heights, nodes) / max(self.height, 1)
 
     def subset(self, labels: Iterable[Hashable]) -> Self:
@@ -198,7 +153,17 @@ class Taxonomy:
         nodes = self._find(labels).tolist()
         return self.from_paths(
             (*top, *self._directory.path(node)) if node else self.names[:1] for node in nodes
-        )
+        )._named(dict(zip(self.names, self.readable_names, strict=False)))
+
+    def _one_spelling(self, labels: Labels, known: Any = ()) -> Labels:
+        """Spell alike the labels that find one node: as in `known`, the tree, or most of them."""
+        values, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        nodes = self._find(values).tolist()
+        exact = [str(v) == self._directory.label(n) for v, n in zip(values, nodes, strict=True)]
+        spelling = {nodes[k]: values[k] for k in np.lexsort(np.array([counts, exact]))}  # best last
+        spelling |= dict(zip(self._find(known).tolist(), known, strict=True))
+        dtype = None if len(known) else labels.dtype
+        return np.array([spelling[node] for node in nodes], dtype)[index]
 
     def _find(self, labels: Iterable[Hashable]) -> Indices:
         if isinstance(labels, str):
@@ -211,10 +176,10 @@ class Taxonomy:
 
     @cached_property
     def _directory(self) -> _Directory:
-        return _Directory(self.names, self.parents)
+        return _Directory(self.names, self.parents, self.readable_names)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.names, self.parents)
+        return type(self), (self.names, self.parents, self.readable_names)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -226,9 +191,10 @@ class Taxonomy:
         depths = [0]
         for parent in self.parents[1:]:
             depths.append(depths[parent] + 1)
-        return "\n".join("  " * d + name for d, name in zip(depths, self.names, strict=True))
+        rows = zip(depths, self.names, self.readable_names or self.names, strict=True)
+        return "\n".join("  " * d + (n if n == shown else f"{n} ({shown})") for d, n, shown in rows)
 
-# %% ../../nbs/01_taxonomy/02_tree.ipynb #670728bf
+# %% ../../nbs/01_taxonomy/02_tree.ipynb #6e97ad84
 def _check_tree_order(names: Sequence[str], parents: Sequence[int]) -> None:
     branch = [-1]  # the ancestors of the node that we are at
     for node, parent in enumerate(parents):
@@ -253,29 +219,3 @@ def _edge(pair: Any) -> tuple[str, str]:
     if len(names) != 2 or not all(names):
         raise InputError(f"An edge is a pair of names, (parent, child), but got {pair!r}.")
     return names[0], names[1]
-
-
-def _adjacency_edges(tree: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
-    """Return the edges of `{parent: [children]}`, or none if `tree` is not of that form."""
-    if not all(isinstance(below, list | tuple | set) for below in tree.values()):
-        return []
-    edges = [(parent, child) for parent, below in tree.items() for child in below]
-    if any(isinstance(child, Mapping | list) for _, child in edges):
-        return []
-    return edges if any(child in tree and child != parent for parent, child in edges) else []
-
-
-def _nested_paths(tree: Mapping[Any, Any]) -> Iterable[tuple[Any, ...]]:
-    pending: list[tuple[tuple[Any, ...], Any]] = [((), tree)]
-    while pending:
-        path, below = pending.pop()
-        yield path
-        if isinstance(below, Mapping):
-            pending += [((*path, name), further) for name, further in below.items()]
-        elif isinstance(below, list | tuple | set):
-            pending += [(path, x) if isinstance(x, Mapping) else ((*path, x), None) for x in below]
-        elif below is not None:
-            raise InputError(
-                f"Under {path[-1]!r} there should be a list or a dictionary of children, not "
-                f"{below!r}. For pairs of parent and child, use Taxonomy.from_edges."
-            )

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from openpyxl import Workbook
+
+from hiersim_nb import InputError, read_dataset
+
+TAGS = [["polar bear", "ice"], ["ice"], []]
+
+
+@pytest.fixture
+def read(tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ["a.png", "b.png", "c.png", "in/café.png"]:
+        (tmp_path / name).touch()
+
+    def read(text, encoding="utf-8"):
+        (tmp_path / "table.csv").write_bytes(text.encode(encoding) if encoding else text)
+        return read_dataset(tmp_path / "table.csv")
+
+    return read
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,label\na.png,NA\nin/café.png,crème",
+        "Image list,2024\r\n\r\nFILE,Class\r\n,\r\na.png, NA \r\n\r\nin\\café.png,crème\r\n",
+        "Label,id,File name\nNA,1,./a.png\ncrème,2,in/café.png\nNA,3,a.png",
+        ",path,species\n0,a.png,NA\n1,in/café.png,crème",
+    ],
+)
+def test_spellings_of_one_table(read, tmp_path, text, delimiter, encoding):
+    data = read(text.replace(",", delimiter), encoding)
+    assert data.paths == [tmp_path / "a.png", tmp_path / "in/café.png"]
+    assert data.labels == ["NA", "crème"]
+
+
+def test_a_file_name_in_another_unicode_form(read):
+    assert read("image,label\nin/cafe\u0301.png,x").paths[0].is_file()
+
+
+def test_a_workbook(read, tmp_path):
+    book = Workbook()
+    for row in [["Photos"], ["Image", "Label"], ["a.png", 7], ["b.png", "007"]]:
+        book.active.append(row)
+    book.save(tmp_path / "labels.xlsx")
+    assert read_dataset(tmp_path / "labels.xlsx").labels == ["7", "007"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "text",
+    [
+        'image,tags\na.png,"polar bear, ice"\nb.png,ice\nc.png,',
+        "image,tags\na.png,polar bear,ice\nb.png,ice\nc.png",
+        "image,tags\na.png,polar bear;ice\nb.png,ice;\nc.png,",
+        "image\ttags\na.png\tpolar bear | ice\nb.png\tice\nc.png",
+        "image,tags\na.png,\"['polar bear', 'ice']\"\nb.png,['ice']\nc.png,[]",
+        "image,tag\na.png,polar bear\nb.png,ice\na.png,ice\nc.png,",
+        "image,tags\na.png,polar bear\nb.png,ice\na.png,ice\nc.png,",
+        "image,tag 1,tag 2\na.png,polar bear,ice\nb.png,,ice\nc.png,,",
+        "image,polar bear,ice,sand\na.png,1,1,0\nb.png,0,1,0\nc.png,0,0,0",
+        ",file,polar bear,ice\n0,a.png,1.0,1.0\n1,b.png,-1,1e0\n2,c.png,0.0,0.0",
+        "Trip\n\nPath;polar bear;ice\na.png;TRUE;x\nb.png;FALSE;x\nc.png;;",
+    ],
+)
+def test_layouts_of_the_same_tags(read, text):
+    assert read(text).labels == TAGS
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "first"),
+    [
+        ("image,tag\na.png,sky sea\nb.png,sea sand", "line 2.*one tag", ["sky sea"]),
+        (
+            "image,tags\na.png,sky sea\na.png,ice snow",
+            "line 2.*several",
+            ["sky", "sea", "ice", "snow"],
+        ),
+        ("image,sky,place\na.png,1,Rome\nb.png,0,Oslo", "no tags: 'place'", ["sky"]),
+        ("image,label\na.png,Cat\nb.png,cat", "Cat / cat", "Cat"),
+    ],
+)
+def test_a_doubtful_reading_is_reported(read, text, message, first):
+    with pytest.warns(UserWarning, match=rf"table\.csv.*{message}"):
+        assert read(text).labels[0] == first
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,label\na.png,cat\nin/../a.png,dog", "line 3 calls an image 'dog', but line 2"),
+        ('image,tags\na.png,x y\nb.png,y z\nc.png,"x,y z"\nin/café.png,z x', "line 4 separates"),
+        ("image,sky\na.png,1\nb.png,0\nc.png,2", "line 4: 'sky' is '2'"),
+        ("image,colour\na.png,red", "line 1 should have a 'label'"),
+        ("image1.png,cat\nimage2.png,dog", "header row"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(read, text, message):
+    with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
+        read(text)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(5))
+def test_mangled_tables_give_aligned_rows_or_our_own_error(read, mangle, seed):
+    rng, outcomes = np.random.default_rng(seed), set()
+    tables = [b"image,label,group\na.png,x,1\nb.png,y,2", b'file;tags\na.png;"x, y"\nb.png;z w']
+    for table in [*tables, b"image,x,y\na.png,1,0\nb.png,0,1"] * 100:
+        try:
+            data = read(mangle(table, rng), None)
+            assert len(data.paths) == len(data.labels) == len(data.groups or data.paths)
+            outcomes.add(True)
+        except InputError as error:
+            assert "table.csv" in str(error)
+            outcomes.add(False)
+    assert outcomes == {True, False}
