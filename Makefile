@@ -15,6 +15,7 @@ deep: dev
 
 # Without JOBLIB_MULTIPROCESSING=0, idle workers delay the exit by minutes. Without a new cache,
 # numba may run a stale copy of a cell. nbdev_test succeeds when it finds nothing, hence the grep.
+# joblib's Dask back end fails under the first setting, so clusters are tested by pytest alone.
 test: dev
 	@scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
 	if "$(BIN)/python" -c 'import torch, transformers' 2> /dev/null; then flags=deep; \

@@ -50,7 +50,7 @@ def _run_packed(function: bytes, task: bytes, keys: list[int], arrays: list[Any]
     large = dict(zip(keys, arrays, strict=True))
     return _unpack(function, large)(*_unpack(task, large))
 
-# %% ../nbs/10_support/11_cluster.ipynb #975cad7a
+# %% ../nbs/10_support/11_cluster.ipynb #f8472655
 def _dask_backend() -> Any:
     """Return joblib's active back end if that is Dask, else None."""
     backend = get_active_backend()[0]
@@ -73,7 +73,7 @@ def _reporting(backend: Any) -> Any:
         def retrieve_result_callback(self, out: Any) -> Any:
             if isinstance(out, CancelledError):
                 raise ConnectionError("The Dask cluster has shut down, or cancelled the work.")
-            if isinstance(out, BaseException):
+            if type(out).__name__ == "KilledWorker":
                 raise ChildProcessError(f"The Dask cluster gave up a task: {out}") from out
             return super().retrieve_result_callback(out)
 

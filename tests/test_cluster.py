@@ -12,7 +12,13 @@ from joblib import parallel_config
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
-from hiersim_nb import DenseSiftBow, HierarchicalClassifier, SemanticEmbedding, read_dataset
+from hiersim_nb import (
+    DenseSiftBow,
+    HierarchicalClassifier,
+    InputError,
+    SemanticEmbedding,
+    read_dataset,
+)
 from hiersim_nb._parallel import _in_parallel
 from hiersim_nb.tagging import AutoTagger
 
@@ -58,6 +64,12 @@ def test_features_are_the_same_and_need_no_shared_folder(client, photos):
         assert_array_equal(on_cluster(client, lambda: DenseSiftBow(30).fit_transform(paths)), here)
         with pytest.raises(FileNotFoundError), parallel_config(backend="dask"):
             DenseSiftBow(30).fit([*paths, "missing.png"])
+
+
+def test_a_workers_error_arrives_as_itself(client, tmp_path):
+    (tmp_path / "empty.jpg").touch()
+    with pytest.raises(InputError, match=r"empty\.jpg"), parallel_config(backend="dask"):
+        DenseSiftBow().fit([tmp_path / "empty.jpg"])
 
 
 def test_blocks_of_classes_give_the_same_weights(client, wide):

@@ -171,18 +171,3 @@ def test_an_unfamiliar_header_is_reported(read):
 def test_bad_tables_name_the_file_and_the_cause(read, text, message):
     with pytest.raises(InputError, match=rf"tree\.csv.*{message}"):
         read(text)
-
-
-@pytest.mark.parametrize(
-    ("name", "leaves", "height"),
-    [
-        ("taxonomies/imagenet1000-edges.csv", 1000, 15),
-        ("taxonomies/inat21-edges.csv", 10_000, 7),
-        ("imagenet100/taxonomy.csv", 100, 13),
-        ("animals12/taxonomy.csv", 12, 5),
-        ("grocery/train", 81, 3),
-    ],
-)
-def test_published_trees(data_dir, name, leaves, height):
-    tree = Taxonomy.read(data_dir / name)
-    assert (len(tree.leaves), tree.height) == (leaves, height)

@@ -285,15 +285,20 @@ def test_mangled_files_give_a_tree_or_our_own_error(tmp_path, mangle, workbook, 
 @pytest.mark.parametrize(
     ("name", "leaves", "height"),
     [
-        ("nabirds-child-parent.txt", 555, 4),
-        ("google-products-paths.txt", 4709, 7),
-        ("cifar100-outline.txt", 100, 8),
-        ("cub-phylogeny.nwk", 190, 25),
-        ("wordnet.is_a.txt", 57_888, 20),
+        ("taxonomies/imagenet1000-edges.csv", 1000, 15),
+        ("taxonomies/inat21-edges.csv", 10_000, 7),
+        ("taxonomies/nabirds-child-parent.txt", 555, 4),
+        ("taxonomies/google-products-paths.txt", 4709, 7),
+        ("taxonomies/cifar100-outline.txt", 100, 8),
+        ("taxonomies/cub-phylogeny.nwk", 190, 25),
+        ("taxonomies/wordnet.is_a.txt", 57_888, 20),
+        ("imagenet100/taxonomy.csv", 100, 13),
+        ("animals12/taxonomy.csv", 12, 5),
+        ("grocery/train", 81, 3),
     ],
 )
 def test_published_trees(data_dir, name, leaves, height):
-    tree = Taxonomy.read(data_dir / "taxonomies" / name)
+    tree = Taxonomy.read(data_dir / name)
     assert (len(tree.leaves), tree.height) == (leaves, height)
 
 
