@@ -9,13 +9,14 @@ import numpy as np
 import psutil
 import pytest
 from joblib import parallel_config
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from hiersim_nb import (
     DenseSiftBow,
     HierarchicalClassifier,
     InputError,
+    PretrainedFeatures,
     SemanticEmbedding,
     read_dataset,
 )
@@ -137,3 +138,11 @@ def test_the_command_line_writes_the_same_model(client, hiersim, photos, tmp_pat
 def test_a_bad_address_gets_one_message(hiersim, photos, tmp_path):
     train = ["train", photos / "train", "--out", tmp_path / "m", "--scheduler", "no such://thing"]
     assert "No Dask scheduler" in hiersim(*train, status=2).stderr
+
+
+def test_a_network_runs_on_the_workers(client, sample):
+    pytest.importorskip("transformers", reason="needs the extra 'deep'")
+    images = sample.train_images[:4]
+    network = PretrainedFeatures(batch_size=1).fit(images)
+    there = on_cluster(client, lambda: network.transform(images))
+    assert_allclose(there, network.transform(images), atol=1e-5)

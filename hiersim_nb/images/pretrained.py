@@ -92,7 +92,7 @@ class _Network:
         summary = tokens[:, 0] if pooled is None else pooled.flatten(1)
         return summary.cpu().numpy(), tokens.mean(dim=1).cpu().numpy()
 
-# %% ../../nbs/02_images/05_pretrained.ipynb #dfaa4890
+# %% ../../nbs/02_images/05_pretrained.ipynb #4a1a90e5
 class PretrainedFeatures(_ImageTransformer):
     """Describe images with a pretrained network. Needs the extra `deep`.
 
@@ -156,7 +156,8 @@ class PretrainedFeatures(_ImageTransformer):
         network, wanted = getattr(self, "_network", None), (os.fspath(self.model), self.device)
         if network is None or (network.source, network.device) != wanted:
             with _LOADING:
-                network = self._network = _checked(*wanted, tuple(self.fingerprint_.tolist()))
+                load = _kept if _dask_backend() else _checked
+                network = self._network = load(*wanted, tuple(self.fingerprint_.tolist()))
         return network
 
     def _pool(self, summary: Matrix, mean: Matrix) -> Matrix:
@@ -170,16 +171,16 @@ class PretrainedFeatures(_ImageTransformer):
         return {key: value for key, value in super().__getstate__().items() if key != "_network"}
 
 
-_LOADING = threading.Lock()
-
-
-@lru_cache(maxsize=2)  # a worker of a cluster gets a new copy of the transformer with each batch
 def _checked(source: str, device: str, fingerprint: tuple[float, ...]) -> _Network:
     network = _Network(source, device)
     answer = normalize(network([_test_pattern()])[0])[0]
     if len(answer) != len(fingerprint) or answer @ np.array(fingerprint) < 0.99:
         raise InputError(f"{source} is not the network that this was fitted with.")
     return network
+
+
+# A worker of a cluster gets a new copy of the transformer with each batch, but loads only once.
+_kept, _LOADING = lru_cache(maxsize=2)(_checked), threading.Lock()
 
 
 def _test_pattern() -> _ImageLike:
