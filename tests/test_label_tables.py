@@ -59,6 +59,7 @@ def test_a_workbook(read, tmp_path):
         "image,tags\na.png,polar bear;ice\nb.png,ice;\nc.png,",
         "image\ttags\na.png\tpolar bear | ice\nb.png\tice\nc.png",
         "image,tags\na.png,\"['polar bear', 'ice']\"\nb.png,['ice']\nc.png,[]",
+        "image,tags\na.png,['polar bear' 'ice']\nb.png,['ice']\nc.png,[]",
         "image,tag\na.png,polar bear\nb.png,ice\na.png,ice\nc.png,",
         "image,tags\na.png,polar bear\nb.png,ice\na.png,ice\nc.png,",
         "image,tag 1,tag 2\na.png,polar bear,ice\nb.png,,ice\nc.png,,",

@@ -224,6 +224,11 @@ def test_readable_names(read, tmp_path, text):
     assert tree == read('id,parent_id,name\nn1,,pet\nn2,n1,"dog, hound"\nn3,n1,')
 
 
+def test_a_near_name_is_suggested_once():
+    with pytest.raises(InputError, match=r"like 'Kiwii': 'Kiwi'\.$"):
+        FRUIT.with_names({"Gala": "Royal"}).path("Kiwii")
+
+
 def test_names_that_do_not_fit(tmp_path):
     for text, message in [("x\ty", "names no node"), ("Kiwi\ta\nKiwi\tb", "line 2 .*second name")]:
         (tmp_path / "words.txt").write_text(text)

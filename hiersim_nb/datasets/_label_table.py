@@ -89,7 +89,7 @@ def _one_label(rows: list[_Row], column: int) -> str:
             )
     return unicodedata.normalize("NFC", first.cell(column))
 
-# %% ../../nbs/08_data/02_label_tables.ipynb #29da72eb
+# %% ../../nbs/08_data/02_label_tables.ipynb #0c24b714
 _MARKS = r"[,;|\n]"
 
 
@@ -135,8 +135,9 @@ def _listed_tags(
     separator = r"\s" if _spaces_separate(images, header.cells[column], table) else _MARKS
 
     def tags(cell: str) -> list[str]:
-        if re.fullmatch(r"\[.*\]", cell):  # a Python list, as pandas writes it
-            return [tag.strip().strip("'\"") for tag in cell[1:-1].split(",")]
+        if re.fullmatch(r"\[.*\]", cell):  # a list or an array, as pandas writes them
+            quoted = [tag for _, tag in re.findall(r"(['\"])(.*?)\1", cell)]
+            return [tag.strip() for tag in quoted or re.split(separator, cell[1:-1])]
         return [" ".join(tag.split()) for tag in re.split(separator, cell)]
 
     return [[tag for row in rows for cell in row.cells for tag in tags(cell)] for rows in images]

@@ -43,7 +43,7 @@ def _loosely(label: object) -> str:
         unicodedata.normalize("NFKC", _text(label)).casefold().replace("_", " ").split()
     )
 
-# %% ../../nbs/01_taxonomy/07_labels.ipynb #50b429ef
+# %% ../../nbs/01_taxonomy/07_labels.ipynb #5acb5786
 class _Directory:
     """Finds nodes by label, and gives every node a label that finds it."""
 
@@ -104,7 +104,7 @@ class _Directory:
         """The node of each label, or an error that says what is wrong."""
         found = {label: self.matches(label) for label in dict.fromkeys(labels)}
         if unknown := [label for label, nodes in found.items() if not nodes]:
-            close = difflib.get_close_matches(_loosely(unknown[0]), [*self.loose, *self.readable])
+            close = difflib.get_close_matches(_loosely(unknown[0]), self.loose | self.readable)
             near = [self.names[self.loose[k][0]] if k in self.loose else k for k in close]
             hint = f" Names like {unknown[0]!r}: {_some(near)}." if near else ""
             raise InputError(f"Not in the taxonomy: {_some(unknown)}.{hint}")
