@@ -166,7 +166,7 @@ class _Admm:
         self.M = self.M.astype(np.float64, copy=False)
         self.U = self.U.astype(np.float64, copy=False)
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #f89b9c21
+# %% ../../nbs/03_similarity/05_admm.ipynb #942eac7a
 def _price_factor(multiplier_lag: float, matrix_lag: float) -> float:
     """Return what to multiply rho by; 1 while the two parts of the gap are roughly balanced."""
     imbalance = 2 * max(multiplier_lag, 1e-30) / max(matrix_lag, 1e-30)
@@ -208,10 +208,11 @@ def _run_admm(
             if _share(best - bound, best) <= tol:
                 break
             multiplier_lag, matrix_lag = value - L(state.T), L(state.T) - floor
-            if common and multiplier_lag > tol * value / 2:
+            closing = multiplier_lag <= tol * value / 2  # all that is missing is the proof
+            if common and not closing:
                 matrix_lag = min(matrix_lag, 20 * common.other_lag(state.residual()))
             factor = _price_factor(multiplier_lag, matrix_lag)
-            if factor != 1 and iteration >= next_change:
+            if factor != 1 and (iteration >= next_change or (closing and factor < 1)):
                 state.multiply_rho(factor)
                 next_change = 1.2 * iteration
             if iteration == 300:
