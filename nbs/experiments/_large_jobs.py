@@ -1,6 +1,9 @@
 """Jobs whose peak memory is measured, so each is run in a process of its own."""
 
+import time
+from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import _generated
 import numpy as np
@@ -16,7 +19,8 @@ from hiersim_nb import (
     TreeSoftmaxClassifier,
     read_dataset,
 )
-from hiersim_nb.similarity import solve_admm, solve_subgradient
+from hiersim_nb.metrics import hierarchical_loss
+from hiersim_nb.similarity import classifier, embedding, solve_admm, solve_subgradient
 
 SIGNAL, PENALTY = 0.38, 0.125
 
@@ -32,6 +36,48 @@ def compile_loops() -> None:
     SimilarityClassifier(C=1.0).fit(X, y)
     JointSVM().fit(X, X > 0)
     JointSVM(n_components=5).fit(X, X > 0)
+
+
+def ilsvrc_size(file: Path) -> dict[str, Any]:
+    """Train on the generated features in `file`, counting the solvers' arithmetic."""
+    tree, names, means = tree_and_means()
+    X, operations, seen = np.load(file, mmap_mode="r"), [], {}
+    y, d = names[np.arange(len(X)) % len(names)], X.shape[1]
+
+    class Counted(embedding._Svms):
+        def sweep(self) -> float:
+            visited, gap = np.count_nonzero(self.state.active), super().sweep()
+            operations.append(2.0 * d * (visited + self.state.moved.sum()))
+            return gap
+
+        def review(self) -> tuple[float, float]:
+            operations.append(2.0 * d * self.state.A.size)
+            return super().review()
+
+    def watched(*arguments: Any, **options: Any) -> Any:
+        seen["embedding seconds"] = time.perf_counter() - start
+        seen["solution"], seen["similarity seconds"] = timed(
+            lambda: solve_admm(*arguments, **options)
+        )
+        return seen["solution"]
+
+    compile_loops()
+    model = SimilarityClassifier(tree, C=PENALTY, rescale=True, tol=0.01)
+    with patch.object(embedding, "_Svms", Counted), patch.dict(classifier._SOLVERS, admm=watched):
+        start = time.perf_counter()
+        model.fit(X, y)
+    seen |= {"seconds": time.perf_counter() - start, "GB": peak_gb()}
+    seen["embedding operations"] = sum(operations) + 2.0 * X.size * len(names)  # and Z itself
+
+    X_test, truth = _generated.classes(means, 20_000, seed=1)
+    Z = model.embedding_.transform(X_test)
+    for name, scores in [("SVMs alone", Z), ("with the similarity", Z @ model.similarity_)]:
+        answers = model.classes_[scores.argmax(axis=1)]
+        seen[name] = (
+            np.mean(answers == names[truth]),
+            hierarchical_loss(names[truth], answers, tree),
+        )
+    return seen
 
 
 def stage(name: str, n: int) -> tuple[float, float]:
