@@ -41,9 +41,11 @@ check-export: dev
 
 docs: dev
 	@command -v quarto > /dev/null || $(MAKE) .venv/bin/quarto
-	rm -rf _proc
+	rm -rf _proc index_files
 	"$(BIN)/nbdev_docs"
 	"$(BIN)/nbdev_readme"
+	"$(BIN)/python" nbs/_finish_docs.py
+	"$(BIN)/pytest" --quiet tests/site_check.py
 
 # ONLY=04 picks notebooks by the start of their names. RESUME=1 keeps the models of the last run.
 experiments: deep

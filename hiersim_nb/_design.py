@@ -15,7 +15,7 @@ from scipy.sparse import issparse
 from ._parallel import _over_blocks, _own_threads, _slices
 from ._types import Features, Indices, Matrix, Vector
 
-# %% ../nbs/10_support/13_design.ipynb #3731447e
+# %% ../nbs/10_support/13_design.ipynb #a3bf19b2
 def _dense_rows(X: Features, rows: Indices) -> Matrix:
     return np.asarray(X[rows].toarray() if issparse(X) else X[rows])
 
@@ -42,7 +42,8 @@ def _mean_and_spread(X: Features, rows: Indices) -> tuple[Vector, float]:
 @njit(cache=True, nogil=True)
 def _fetch(X: Matrix, rows: Indices, mean: Vector, scale: float) -> Matrix:
     """Return `(X[rows] - mean) * scale` with a column of ones, in a single pass over memory."""
-    block, factor = np.empty((len(rows), len(mean) + 1), dtype=X.dtype), X.dtype.type(scale)
+    block = np.empty((len(rows), len(mean) + 1), dtype=X.dtype)
+    factor = X.dtype.type(scale)
     for i, row in enumerate(rows):
         source, target = X[row], block[i]
         for j in range(len(mean)):
@@ -55,11 +56,15 @@ class _Design:
     """Some rows of `X`, optionally rescaled, with a last column of ones."""
 
     def __init__(self, X: Features, rows: Indices, rescale: bool) -> None:
-        self.X, self.rows, self.rescale, self.blocks = X, rows, rescale, _slices(len(rows), 512)
+        self.X = X
+        self.rows = rows
+        self.rescale = rescale
+        self.blocks = _slices(len(rows), 512)
         self.mean, self.scale = np.zeros(X.shape[1], dtype=X.dtype), 1.0
         if rescale:
             mean, spread = _mean_and_spread(X, rows)
-            self.mean, self.scale = mean.astype(X.dtype), spread**-0.5 if spread > 0 else 1.0
+            self.mean = mean.astype(X.dtype)
+            self.scale = spread**-0.5 if spread > 0 else 1.0
 
     def block(self, positions: Indices | slice) -> Matrix:
         X, rows = self.X, self.rows[positions]
@@ -77,7 +82,8 @@ class _Design:
 
     def times(self, W: Matrix) -> Matrix:
         """Return the product with `W`, (d + 1, c), in the precision of the features."""
-        product, W = np.empty((len(self.rows), W.shape[1]), self.X.dtype), W.astype(self.X.dtype)
+        product = np.empty((len(self.rows), W.shape[1]), self.X.dtype)
+        W = W.astype(self.X.dtype)
         with _own_threads():
             list(_over_blocks(lambda b: np.matmul(self.block(b), W, out=product[b]), self.blocks))
         return product

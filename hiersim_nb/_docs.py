@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/10_support/05_docs.ipynb #76e54c09
+# %% ../nbs/10_support/05_docs.ipynb #f5ede2d3
 import inspect
 import re
+import textwrap
 from typing import Any
 
-# %% ../nbs/10_support/05_docs.ipynb #cceeed79
+# %% ../nbs/10_support/05_docs.ipynb #7a3b0296
 def _markdown(docstring: str) -> str:
     """Turn numpydoc headings into bold lines, and the entries under them into lists."""
     summary, *sections = re.split(r"^(\w[\w ]*)\n-{3,}\n", docstring, flags=re.M)
@@ -34,6 +35,17 @@ def _signature(symbol: Any) -> str:
     return str(inspect.Signature(bare))
 
 
+def _methods(cls: type) -> str:
+    """List the public methods that a class has from this package, inherited ones included."""
+    lines = []
+    for name, member in inspect.getmembers(cls, inspect.isroutine):
+        ours = str(getattr(member, "__module__", "")).startswith(("hiersim_nb", "__main__"))
+        if ours and not name.startswith("_"):
+            summary = (inspect.getdoc(member) or "").partition("\n")[0]
+            lines.append(f"- `{name}{_signature(member)}`: {summary}")
+    return "**Methods**\n\n" + "\n".join(lines) if lines else ""
+
+
 class _Renderer:
     """The entry that `show_doc` displays for a function, class or method."""
 
@@ -47,5 +59,13 @@ class _Renderer:
 
     def _repr_markdown_(self) -> str:
         heading = f"{'#' * self.title_level} {self.name} {{#{self.name.lower()}}}"
-        call = f"```python\n{self.name}{_signature(self.symbol)}\n```"
-        return "\n\n".join([heading, call, _markdown(inspect.getdoc(self.symbol) or "")])
+        call = textwrap.fill(repr(self), 88, subsequent_indent="    ", break_on_hyphens=False)
+        text = _markdown(inspect.getdoc(self.symbol) or "")
+        methods = _methods(self.symbol) if inspect.isclass(self.symbol) else ""
+        return "\n\n".join([heading, f"```python\n{call}\n```", text, methods]).rstrip()
+
+# %% ../nbs/10_support/05_docs.ipynb #85b59331
+def _shorten_docstrings(cell: Any) -> None:
+    if cell.cell_type == "code" and "exports" in cell.directives_:
+        sections = r'\n\n +(?:Parameters|Attributes)\n +-{3,}\n.*?"""'
+        cell.source = re.sub(sections, '"""', cell.source, flags=re.S)

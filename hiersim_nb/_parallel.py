@@ -18,9 +18,9 @@ from threadpoolctl import ThreadpoolController
 
 from ._cluster import _dask_backend, _on_cluster
 
-# %% ../nbs/10_support/09_parallel.ipynb #bc141a9b
+# %% ../nbs/10_support/09_parallel.ipynb #f84565ba
 _Result = TypeVar("_Result")
-_share: ContextVar[int] = ContextVar("cores of this task", default=0)
+_cores: ContextVar[int] = ContextVar("cores of this task", default=0)
 
 
 @cache
@@ -30,11 +30,11 @@ def _blas() -> Any:
 
 @contextmanager
 def _sharing(cores: int) -> Iterator[None]:
-    token = _share.set(cores)
+    token = _cores.set(cores)
     try:
         yield
     finally:
-        _share.reset(token)
+        _cores.reset(token)
 
 
 def _run_task(function: Callable[..., _Result], cores: int, *task: Any) -> _Result:
@@ -63,14 +63,14 @@ def _in_parallel(
     with _blas().limit(limits=cores):
         return list(_results(partial(_run_task, function, cores), tasks, n_jobs))
 
-# %% ../nbs/10_support/09_parallel.ipynb #7338d80f
+# %% ../nbs/10_support/09_parallel.ipynb #2258478e
 @contextmanager
 def _own_threads() -> Iterator[None]:
     """Take the cores away from BLAS, for `_over_blocks`."""
     threads = max((library.num_threads for library in _blas().lib_controllers), default=1)
     # If another thread has taken them already, it is also the one to give them back.
     limit = _blas().limit(limits=1) if threads > 1 else nullcontext()
-    with limit, _sharing(_share.get() or threads):
+    with limit, _sharing(_cores.get() or threads):
         yield
 
 
@@ -82,7 +82,7 @@ def _slices(n: int, most: int) -> list[slice]:
 
 def _over_blocks(function: Callable[[Any], _Result], blocks: Sequence[Any]) -> Iterator[_Result]:
     """Yield `function(block)` for each block, in order."""
-    if (threads := min(_share.get(), len(blocks))) <= 1:
+    if (threads := min(_cores.get(), len(blocks))) <= 1:
         yield from map(function, blocks)
     else:
         with ThreadPoolExecutor(threads) as pool:

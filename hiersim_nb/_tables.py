@@ -105,7 +105,7 @@ def _read_rows(path: FilePath) -> list[_Row]:
     with _naming(path):
         return _workbook_rows(path) if _is_workbook(path) else _text_rows(_read_text(path))
 
-# %% ../nbs/10_support/04_tables.ipynb #c01a6a55
+# %% ../nbs/10_support/04_tables.ipynb #7f344355
 def _is_workbook(path: FilePath) -> bool:
     with Path(path).open("rb") as file:
         return file.read(4) == b"PK\x03\x04"
@@ -144,7 +144,8 @@ def _workbook_rows(path: FilePath) -> list[_Row]:
     if len(sheets) > 1:
         warnings.warn(f"{path}: read only its first sheet, {sheets[0].title!r}.", stacklevel=2)
 
-    sheet, grid = results[sheets[0].title], defaultdict[int, dict[int, str]](dict)
+    sheet = results[sheets[0].title]
+    grid = defaultdict[int, dict[int, str]](dict)
     for source in _filled(sheets[0]):
         if text := _shown(sheet.cell(source.row, source.column), source):
             grid[source.row][source.column] = text

@@ -28,7 +28,7 @@ from .metrics.classification import _paired_labels, _prediction_heights
 from .similarity.problem import Solution
 from .taxonomy.tree import Taxonomy
 
-# %% ../nbs/07_measures/04_plots.ipynb #b9578223
+# %% ../nbs/07_measures/04_plots.ipynb #35bdf1cc
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:
     return ax or plt.subplots(figsize=(width, height), layout="constrained")[1]
 
@@ -40,7 +40,7 @@ def _save(drawing: Axes | Figure, file: FilePath | BinaryIO) -> None:
     plt.close(figure)
 
 
-def _readable(labels: Any, taxonomy: Taxonomy | None) -> list[Any]:
+def _names_of(labels: Any, taxonomy: Taxonomy | None) -> list[Any]:
     return taxonomy.readable(labels) if taxonomy and taxonomy.readable_names else list(labels)
 
 
@@ -49,7 +49,7 @@ def _short(name: object, length: int = 32) -> str:
     text = str(name)
     return (text if len(text) <= length else text[: length - 1] + "…").replace("$", r"\$")
 
-# %% ../nbs/07_measures/04_plots.ipynb #2ae25dfd
+# %% ../nbs/07_measures/04_plots.ipynb #8a222b71
 def _opened(children: list[list[int]], sizes: list[int], max_rows: int) -> set[int]:
     """Return the inner nodes whose children are shown."""
     opened, rows, queue = set(), 1, [(0, 0)]
@@ -65,11 +65,9 @@ def _opened(children: list[list[int]], sizes: list[int], max_rows: int) -> set[i
 
 def plot_taxonomy(taxonomy: Taxonomy, *, max_rows: int = 120, ax: Axes | None = None) -> Axes:
     """Draw the tree with its root on the left, in about `max_rows` rows at most."""
-    names, parents, heights = (
-        taxonomy.readable_names or taxonomy.names,
-        taxonomy.parents,
-        taxonomy._heights,
-    )
+    names = taxonomy.readable_names or taxonomy.names
+    parents = taxonomy.parents
+    heights = taxonomy._heights
     children: list[list[int]] = [[] for _ in names]
     n_leaves = (heights == 0).astype(int)
     for node in range(len(names) - 1, 0, -1):
@@ -117,7 +115,7 @@ def plot_taxonomy(taxonomy: Taxonomy, *, max_rows: int = 120, ax: Axes | None = 
     ax.set(xlim=(taxonomy.height + 0.7, 0), ylim=(len(captions) - 0.5, -0.7), xlabel="height")
     return ax
 
-# %% ../nbs/07_measures/04_plots.ipynb #7ba3c618
+# %% ../nbs/07_measures/04_plots.ipynb #fb9c1c5b
 def plot_class_matrix(
     matrix: Matrix,
     classes: Any,
@@ -136,8 +134,9 @@ def plot_class_matrix(
     image = ax.imshow(values[np.ix_(order, order)], interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8)
     if len(names) <= 120:
-        shown = _readable(names, taxonomy)
-        captions, size = [_short(shown[i], 24) for i in order], 9 if len(names) <= 30 else 6.5
+        shown = _names_of(names, taxonomy)
+        captions = [_short(shown[i], 24) for i in order]
+        size = 9 if len(names) <= 30 else 6.5
         ax.set_xticks(range(len(names)), captions, rotation=90, size=size)
         ax.set_yticks(range(len(names)), captions, size=size)
     ax.set(xlabel="class", ylabel="class")
@@ -155,7 +154,7 @@ def plot_confusion(y_true: Any, y_pred: Any, taxonomy: Taxonomy, *, ax: Axes | N
     ax.set(xlabel="answer", ylabel="truth")
     return ax
 
-# %% ../nbs/07_measures/04_plots.ipynb #ee07d9a0
+# %% ../nbs/07_measures/04_plots.ipynb #b2d9c94e
 def plot_mistakes(
     images: Any,
     y_true: Any,
@@ -183,7 +182,7 @@ def plot_mistakes(
     for place, i in enumerate(shown, start=1):
         ax = figure.add_subplot(n_rows, 4, place, xticks=[], yticks=[])
         ax.imshow(_pixels(pictures[i], 200))
-        right, *answers = _readable([list(y)[i] for y in [truth, *predictions.values()]], taxonomy)
+        right, *answers = _names_of([list(y)[i] for y in [truth, *predictions.values()]], taxonomy)
         ax.set_title(_short(right, 24), size=10)
         lines = [
             f"{m}: {_short(a, 18)} ({heights[m][i]})" for m, a in zip(heights, answers, strict=True)

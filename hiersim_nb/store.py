@@ -147,7 +147,7 @@ def _read_array(data: bytes) -> NDArray[Any]:
         raise ValueError(f"an array does not have its declared shape, {shape}")
     return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))
 
-# %% ../nbs/08_data/04_store.ipynb #73d5f1e6
+# %% ../nbs/08_data/04_store.ipynb #f0fa2e90
 def save(model: Any, path: FilePath) -> None:
     """Write a fitted estimator of this package, or a pipeline of them, to `path`."""
     arrays: list[NDArray[Any]] = []
@@ -165,7 +165,7 @@ def save(model: Any, path: FilePath) -> None:
             ) as entry:
                 np.save(entry, array, allow_pickle=False)
 
-
+# %% ../nbs/08_data/04_store.ipynb #215cdf0c
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _NONSENSE = (
     LookupError,

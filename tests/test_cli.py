@@ -106,3 +106,23 @@ def test_mistakes_get_one_message(hiersim, photos, model, tmp_path):
     ]:
         result = hiersim(*arguments, status=2)
         assert message in result.stderr and result.stdout == ""
+
+
+def test_one_sheet_with_the_files_and_their_ranks(hiersim, photos, sample, tmp_path):
+    data = read_dataset(photos / "train")
+    rows = zip(data.paths, data.labels, strict=True)
+    lines = [f"{path},{sample.taxonomy.path(label)[0]},{label}" for path, label in rows]
+    sheet, model = tmp_path / "stock.csv", tmp_path / "model"
+    sheet.write_text("\n".join(["file,group,product", *lines]))
+    options = ["--label", "product", "--taxonomy", sheet, "--columns", "group,product"]
+
+    trained = hiersim("train", sheet, "--out", model, "--words", 30, *options)
+    assert "10 classes" in trained.stdout and "cannot mark bursts" in trained.stderr
+    assert len(load(model)[-1].traps_) == len(data) and load(model)[-1].taxonomy.height == 2
+    measured = json.loads(hiersim("evaluate", model, sheet, "--label", "product", "--json").stdout)
+    assert measured["accuracy"] > 0.5
+    coarse = hiersim("train", sheet, "--out", model, *SMALL, *options[2:], "--label", "group")
+    assert "No label is a leaf" in coarse.stderr and "No label is a leaf" not in trained.stderr
+    assert (
+        "ridge" in hiersim("compare", sheet, "--methods", "ridge", "--words", 30, *options).stdout
+    )

@@ -119,3 +119,32 @@ def test_mangled_tables_give_aligned_rows_or_our_own_error(read, mangle, seed):
             assert "table.csv" in str(error)
             outcomes.add(False)
     assert outcomes == {True, False}
+
+
+def test_the_column_of_the_classes_can_be_named(read, tmp_path):
+    text = "Stock,,\nfile,category,Product,group,tags\na.png,Fruit,Kiwi,x,new\nb.png,Fruit,Fig,y,"
+    read(text)
+    data = read_dataset(tmp_path / "table.csv", label="product")
+    assert (data.labels, data.groups) == (["Kiwi", "Fig"], ["x", "y"])
+    data = read_dataset(tmp_path / "table.csv", label="group")
+    assert (data.labels, data.groups) == (["x", "y"], None)
+    with pytest.raises(InputError, match="the column 'price'"):
+        read_dataset(tmp_path / "table.csv", label="price")
+    with pytest.raises(InputError, match="is a folder"):
+        read_dataset(tmp_path, label="product")
+    with pytest.raises(InputError, match="--label"):
+        read("file,product\na.png,Kiwi\nb.png,Fig")
+
+
+def test_bare_file_names_beside_the_folder_of_photographs(read, tmp_path):
+    with pytest.warns(UserWarning, match="took its photographs from"):
+        assert read("image,label\ncafé.png,x").paths == [tmp_path / "in/café.png"]
+    with pytest.raises(InputError, match="line 3: there is no file"):
+        read("image,label\na.png,x\ncafé.png,y")
+    with pytest.warns(UserWarning), pytest.raises(InputError, match=r"line 3: .*lost\.png"):
+        read("image,label\ncafé.png,x\nlost.png,y")
+
+    (tmp_path / "copy").mkdir()
+    (tmp_path / "copy/café.png").touch()
+    with pytest.raises(InputError, match="line 2: there is no file"):
+        read("image,label\ncafé.png,x")

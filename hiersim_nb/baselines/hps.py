@@ -16,10 +16,11 @@ from .ridge import _LinearClassifier
 from ..similarity._tuning import _ROUGH, _ROUGH_SWEEPS, _mean_cost
 from ..similarity.embedding import _SWEEPS, _one_versus_all, _solve_svms
 
-# %% ../../nbs/06_baselines/03_hps.ipynb #32b7057e
+# %% ../../nbs/06_baselines/03_hps.ipynb #4e3eac1e
 def _fit_sigmoids(Z: Matrix, y: Indices) -> Matrix:
     """Return the slope and the offset of each column's sigmoid: (2, c)."""
-    sigmoids, both = np.empty((2, Z.shape[1])), np.repeat([1, 0], len(y))
+    sigmoids = np.empty((2, Z.shape[1]))
+    both = np.repeat([1, 0], len(y))
     for k, z in enumerate(Z.T):
         own, mean, spread = y == k, z.mean(), z.std() or 1.0
         target = np.where(own, (own.sum() + 1) / (own.sum() + 2), 1 / (np.sum(~own) + 2))
@@ -34,7 +35,7 @@ def _probabilities(Z: Matrix, sigmoids: Matrix) -> Matrix:
     """Return the sigmoids' values, divided by their sum."""
     return np.asarray(softmax(log_expit(Z * sigmoids[0] + sigmoids[1]), axis=1))
 
-# %% ../../nbs/06_baselines/03_hps.ipynb #5b7cbdcb
+# %% ../../nbs/06_baselines/03_hps.ipynb #8b711f18
 class _SvmClassifier(_LinearClassifier):
     """A tuned classifier whose linear map is a set of SVMs."""
 
@@ -47,7 +48,10 @@ class _SvmClassifier(_LinearClassifier):
         problem = design, y, self._signs(), C
         if not final:
             return _solve_svms(*problem, _ROUGH, _ROUGH_SWEEPS, seed)[:2]
-        return _solve_svms(*problem, self.tol, _SWEEPS, seed, self.verbose, self.n_jobs, True)[:2]
+        coef, bias, _ = _solve_svms(
+            *problem, self.tol, _SWEEPS, seed, verbose=self.verbose, n_jobs=self.n_jobs, split=True
+        )
+        return coef, bias
 
 
 class HPS(_SvmClassifier):

@@ -107,7 +107,7 @@ def _solve_structured(
             _warn_if_short("The structured SVM", gap(), tol, max_iter)
     return design.unscale((overlap @ V).T)
 
-# %% ../../nbs/06_baselines/05_ssvmtax.ipynb #dcd9ac36
+# %% ../../nbs/06_baselines/05_ssvmtax.ipynb #aac3380a
 class SSVMtax(_LinearClassifier):
     """A structured SVM with weights at every node. The parameters are those of `FlatSVM`.
 
@@ -130,5 +130,6 @@ class SSVMtax(_LinearClassifier):
         self, design: _Design, y: Indices, seed: int, C: float, final: bool
     ) -> tuple[Matrix, Vector]:
         limits = (self.tol, _SWEEPS) if final else (_ROUGH, _ROUGH_SWEEPS)
-        cost, shown = np.ascontiguousarray(self.cost_), final and self.verbose
+        cost = np.ascontiguousarray(self.cost_)
+        shown = final and self.verbose
         return _solve_structured(design, y, cost, self.overlap_, float(C), *limits, seed, shown)

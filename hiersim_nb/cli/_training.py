@@ -22,7 +22,7 @@ from ..store import save
 from ..tagging.auto import AutoTagger
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/09_command_line/02_training.ipynb #17dc404b
+# %% ../../nbs/09_command_line/02_training.ipynb #5176d849
 def _parts(model: Any) -> list[Any]:
     """Return a model, the values of its parameters at all depths, and its fitted members."""
     parts = [model, *model.get_params().values()]
@@ -45,8 +45,10 @@ class _Run(NamedTuple):
                 )
         return model
 
-    def read(self, data: Path) -> Dataset:
-        return read_dataset(data, skip_unreadable=True, n_jobs=self.n_jobs, verbose=self.verbose)
+    def read(self, data: Path, label: str | None) -> Dataset:
+        return read_dataset(
+            data, label=label, skip_unreadable=True, n_jobs=self.n_jobs, verbose=self.verbose
+        )
 
 
 def _check_output(out: Path, *inputs: Path | None) -> None:
@@ -54,7 +56,7 @@ def _check_output(out: Path, *inputs: Path | None) -> None:
     if out.exists() and any(path and out.samefile(path) for path in inputs):
         raise InputError(f"--out would overwrite {out}, which is an input.")
 
-# %% ../../nbs/09_command_line/02_training.ipynb #1be1db34
+# %% ../../nbs/09_command_line/02_training.ipynb #a1476090
 _METHODS = ["auto", "similarity", "joint-svm"]
 
 
@@ -86,7 +88,7 @@ class _TreeOptions(NamedTuple):
         )
 
 
-def _class_labels(photos: Dataset, tree: Taxonomy | None) -> list[str]:
+def _training_labels(photos: Dataset, tree: Taxonomy | None) -> list[str]:
     """Return the labels, which must be in the tree."""
     labels = _labels_in(photos, tree) if tree else photos.labels
     if len(set(labels)) < 2:
@@ -95,7 +97,24 @@ def _class_labels(photos: Dataset, tree: Taxonomy | None) -> list[str]:
         warnings.warn(
             "Without --taxonomy or nested folders, all mistakes cost the same.", stacklevel=1
         )
+    elif tree._heights[tree._find(set(labels))].all():
+        message = f"No label is a leaf of the tree: {labels[0]!r} has classes below it."
+        warnings.warn(f"{message} If another column holds them, use --label.", stacklevel=1)
     return labels
+
+
+def _groups(photos: Dataset) -> list[str] | None:
+    """Return the groups, unless they are kinds of classes, as in `image,group,species`."""
+    if photos.groups is None or photos.is_tagged:
+        return photos.groups
+    if len(set(zip(photos.labels, photos.groups, strict=True))) > len(set(photos.labels)):
+        return photos.groups
+    warnings.warn(
+        "Each class lies within one group, so the 'group' column cannot mark bursts to hold out. "
+        "It is not used for that.",
+        stacklevel=1,
+    )
+    return None
 
 
 def _classifier(
@@ -106,7 +125,7 @@ def _classifier(
         raise InputError(
             "--method joint-svm, --top and --components are for a table with a tags column."
         )
-    labels = _class_labels(photos, tree)
+    labels = _training_labels(photos, tree)
     return (HierarchicalClassifier if method == "auto" else SimilarityClassifier)(tree), labels
 
 
@@ -124,9 +143,10 @@ def _tagger(
     tagger._candidates(len(photos))
     return tagger, photos.labels
 
-# %% ../../nbs/09_command_line/02_training.ipynb #fbaed307
+# %% ../../nbs/09_command_line/02_training.ipynb #864963f9
 def _train(
     data: Path,
+    label: str | None,
     out: Path,
     taxonomy: _TreeOptions,
     features: str | None,
@@ -140,7 +160,7 @@ def _train(
     """Train and save a model. Return what to tell the user."""
     given = taxonomy.read()
     _check_output(out, data, taxonomy.file, taxonomy.names)
-    photos = run.read(data)
+    photos = run.read(data, label)
     tree = taxonomy.of(photos, given)
     _check_output(out, *photos.paths)
     make = _tagger if photos.is_tagged else _classifier
@@ -149,7 +169,7 @@ def _train(
     describer = make_features(names, n_words=words, random_state=seed)
 
     model = Pipeline([("features", describer), ("model", estimator.set_params(random_state=seed))])
-    run.configure(model).fit(photos.paths, labels, model__groups=photos.groups)
+    run.configure(model).fit(photos.paths, labels, model__groups=_groups(photos))
     save(_Run().configure(model), out)
     learned = f"{len(estimator.classes_)} classes"
     if photos.is_tagged:

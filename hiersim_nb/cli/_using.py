@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/09_command_line/03_using.ipynb #778c29f0
+# %% ../../nbs/09_command_line/03_using.ipynb #ffd02b22
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ from .._files import _replacing
 from .._tags import _from_matrix
 from .._types import Matrix
 from ._training import _check_output, _Run
-from ..datasets.reading import Dataset, _labels_in, _photographs, _readable
+from ..datasets.reading import Dataset, _decodable, _labels_in, _photographs
 from ..decision.hierarchical import HierarchicalClassifier, _last_step
 from ..errors import InputError, _some
 from ..images.bag_of_words import _ImageTransformer
@@ -69,14 +69,15 @@ def _tag_results(model: Any, photos: Dataset, top: int | None) -> dict[str, Any]
         "unseen_tags": unseen,
     }
 
-# %% ../../nbs/09_command_line/03_using.ipynb #189e93fd
+# %% ../../nbs/09_command_line/03_using.ipynb #f88909d7
 def _test_labels(classifier: Any, photos: Dataset) -> tuple[list[str], Taxonomy]:
     """Return the labels of `photos`, and the model's tree: a flat one if it has none."""
     tree = classifier.taxonomy
     if tree is None:
         tree = Taxonomy._flat(sorted({*map(_text, classifier.classes_), *photos.labels}))
     labels = _labels_in(photos, tree)
-    present, trained = np.unique(labels), tree._find(classifier.classes_)
+    present = np.unique(labels)
+    trained = tree._find(classifier.classes_)
     if len(unseen := present[~np.isin(tree._find(present), trained)]):
         warnings.warn(f"Not trained on, and so never right: {_some(unseen)}.", stacklevel=1)
     return labels, tree
@@ -114,10 +115,8 @@ def _class_results(
     if report:
         from hiersim_nb.cli._report import _Outcome, _report  # late, as it loads matplotlib
 
-        names, margins = (
-            [path.name for path in photos.paths],
-            np.diff(np.sort(scores)[:, -2:])[:, 0],
-        )
+        names = [path.name for path in photos.paths]
+        margins = np.diff(np.sort(scores)[:, -2:])[:, 0]
         curve = None if p is None else correctness_specificity_curve(truth, p, classes, tree)
         outcome = _Outcome(photos.paths, names, truth, answers, margins, tree)
         page = _report(
@@ -153,7 +152,7 @@ def _class_columns(
             )
     return named
 
-# %% ../../nbs/09_command_line/03_using.ipynb #661b5a8c
+# %% ../../nbs/09_command_line/03_using.ipynb #f53df5d6
 def _predict(
     model: Path,
     images: Sequence[Path],
@@ -169,7 +168,7 @@ def _predict(
     ]
     if out:
         _check_output(out, model, *paths)
-    paths = [paths[i] for i in _readable(paths, run.n_jobs, run.verbose)]
+    paths = [paths[i] for i in _decodable(paths, run.n_jobs, run.verbose)]
     if isinstance(pipeline[-1], _Tagger):
         separator = "; " if any(" " in str(tag) for tag in pipeline.classes_) else " "
         columns = {"tags": [separator.join(tags) for tags in _tag_lists(pipeline, paths, top)]}
@@ -179,11 +178,17 @@ def _predict(
 
 
 def _evaluate(
-    model: Path, data: Path, top: int | None, accuracy: float | None, report: Path | None, run: _Run
+    model: Path,
+    data: Path,
+    label: str | None,
+    top: int | None,
+    accuracy: float | None,
+    report: Path | None,
+    run: _Run,
 ) -> dict[str, Any]:
     """Return the measures by name, and write the report if one is asked for."""
     pipeline = _load_photo_model(model, run, for_classes=bool(accuracy or report))
-    photos = run.read(data)
+    photos = run.read(data, label)
     if isinstance(pipeline[-1], _Tagger) != photos.is_tagged:
         has, needs = ("tags", "classes") if photos.is_tagged else ("classes", "tags")
         raise InputError(f"{model} predicts {needs}, but {data} holds {has}.")

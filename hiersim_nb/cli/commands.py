@@ -27,7 +27,7 @@ from ..comparison.running import _DEFAULT_METHODS, _NAMED
 from ..images._cache import _default_cache
 from ..taxonomy._formats import _FORMATS
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #28f81252
+# %% ../../nbs/09_command_line/01_commands.ipynb #8aca42c1
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -70,6 +70,9 @@ _accuracy = click.option(
 )
 _device = click.option("--device", default="cpu", show_default=True, help="Where a network runs.")
 _quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress bars.")
+_label = click.option(
+    "--label", metavar="HEADING", help="The table's column of classes, if it is not recognised."
+)
 _format = click.option(
     "--format", type=click.Choice(_FORMATS), help="The tree's form, if it is not recognised."
 )
@@ -124,9 +127,10 @@ def _with_run(command: Callable[..., None]) -> Callable[..., None]:
 
     return _jobs(_device(_scheduler(_quiet(gather))))
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #d1ed1a8d
+# %% ../../nbs/09_command_line/01_commands.ipynb #9a22a008
 @main.command("train")
 @click.argument("data", type=_EXISTING)
+@_label
 @click.option("--out", required=True, type=_NEW, help="The model file to write.")
 @_taxonomy
 @_features
@@ -166,10 +170,11 @@ def _predict_command(out: Path | None, **options: Any) -> None:
     else:
         click.echo(table, nl=False)
 
-# %% ../../nbs/09_command_line/01_commands.ipynb #40691c38
+# %% ../../nbs/09_command_line/01_commands.ipynb #d065fe17
 @main.command("evaluate")
 @click.argument("model", type=_EXISTING)
 @click.argument("data", type=_EXISTING)
+@_label
 @click.option(
     "--top", type=_COUNT, help="Give each image this many tags; for classes, the k of top k."
 )
@@ -189,6 +194,7 @@ def _evaluate_command(as_json: bool, **options: Any) -> None:
 
 @main.command("compare")
 @click.argument("data", type=_EXISTING)
+@_label
 @click.option("--test", type=_EXISTING, help="Test photographs.  [default: random splits of DATA]")
 @_taxonomy
 @click.option(

@@ -14,7 +14,7 @@ from .._folds import _group_codes
 from .._types import Indices
 from ..errors import InputError
 
-# %% ../../nbs/07_measures/05_splits.ipynb #75248739
+# %% ../../nbs/07_measures/05_splits.ipynb #c0522427
 def _random_split(
     y: Indices, groups: Any, test_size: float, rng: np.random.RandomState
 ) -> tuple[Indices, Indices]:
@@ -22,7 +22,8 @@ def _random_split(
     codes = np.arange(len(y)) if groups is None else _group_codes(groups, len(y))
     members = np.split(np.argsort(codes), np.cumsum(np.bincount(codes))[:-1])
     left = sizes = np.bincount(y)
-    wanted, is_test = np.maximum(test_size * left, 1), np.zeros(len(y), dtype=np.bool)
+    wanted = np.maximum(test_size * left, 1)
+    is_test = np.zeros(len(y), dtype=np.bool)
     order = rng.permutation(len(members))
     for last_resort in (False, True):  # if no group suits, any one will do
         for group in order:
@@ -30,7 +31,9 @@ def _random_split(
             fits = np.sum((wanted - own) ** 2) <= np.sum(wanted**2)
             first = np.all((own == 0) | ((left == sizes) & (3 * own <= 2 * sizes)))
             if (not is_test.any() if last_resort else fits or first) and np.all(own < left):
-                is_test[members[group]], left, wanted = True, left - own, wanted - own
+                is_test[members[group]] = True
+                left = left - own
+                wanted = wanted - own
     if not is_test.any():
         raise InputError(
             "No test set can be drawn: a class needs two images, in different groups if there "

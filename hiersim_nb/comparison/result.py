@@ -15,12 +15,13 @@ from scipy.stats import t as student
 
 from .._validation import _check_choice
 
-# %% ../../nbs/07_measures/06_result.ipynb #c907f562
+# %% ../../nbs/07_measures/06_result.ipynb #3ce74825
 def _mean_and_margin(differences: "pd.Series[float]", test_ratio: float) -> tuple[float, float]:
     """Summarise differences that are indexed by split and group."""
     means = differences.groupby(level="split").mean()
     if len(means) > 1:
-        units, variance = len(means), np.var(means, ddof=1) * (1 / len(means) + test_ratio)
+        units = len(means)
+        variance = np.var(means, ddof=1) * (1 / len(means) + test_ratio)
     else:
         sums = (differences - means.mean()).groupby(level="group").sum()
         units = len(sums)

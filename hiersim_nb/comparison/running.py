@@ -96,7 +96,7 @@ def _estimators(
         estimators[name] = model.set_params(**{k: v for k, v in options.items() if k in known})
     return estimators
 
-# %% ../../nbs/07_measures/07_running.ipynb #47d07422
+# %% ../../nbs/07_measures/07_running.ipynb #0dd0f13b
 class _Split(NamedTuple):
     X: Features
     y: Labels
@@ -110,7 +110,8 @@ def _measure(
     model: Any, X: Features, y: Any, taxonomy: Taxonomy | None, groups: Any = None
 ) -> pd.DataFrame:
     """Return the three measures for each test image, indexed by its group."""
-    heights, ranks = _prediction_heights(y, model.predict(X), taxonomy), np.full(len(y), np.nan)
+    heights = _prediction_heights(y, model.predict(X), taxonomy)
+    ranks = np.full(len(y), np.nan)
     if hasattr(model, "decision_function") or hasattr(model, "predict_proba"):
         ranks = _reciprocal_ranks(
             *_scored_heights(y, _model_scores(model, X), model.classes_, taxonomy)
@@ -124,7 +125,8 @@ def _drawn_splits(
     X: Features, y: Labels, groups: Any, n_splits: int, test_size: float, seed: Seed
 ) -> tuple[Iterator[_Split], int]:
     """Return the different splits among those drawn, and their number."""
-    rng, (classes, codes) = check_random_state(seed), np.unique(y, return_inverse=True)
+    rng = check_random_state(seed)
+    (classes, codes) = np.unique(y, return_inverse=True)
     drawn = (_random_split(codes, groups, test_size, rng) for _ in range(n_splits))
     distinct = list({test.tobytes(): (train, test) for train, test in drawn}.values())
     if len(distinct) < n_splits:
@@ -153,9 +155,10 @@ def _given_split(X: Features, y: Labels, groups: Any, test: Any, tree: Taxonomy 
     units = None if test_groups is None else _group_codes(test_groups, len(y_test))
     return _Split(X, y, groups, X_test, y_test, units)
 
-# %% ../../nbs/07_measures/07_running.ipynb #77013dc1
+# %% ../../nbs/07_measures/07_running.ipynb #ee0e6473
 def _notes(result: Comparison, chosen: dict[str, Any], flat: bool) -> tuple[str, ...]:
-    names, notes = {m: name for name, m in chosen.items() if isinstance(m, str)}, []
+    names = {m: name for name, m in chosen.items() if isinstance(m, str)}
+    notes = []
     if flat:
         return ("There is no hierarchy among these classes: all mistakes cost the same.",)
     if cautious := [names[method] for method in ("hps", "auto") if method in names]:
@@ -175,7 +178,7 @@ def _notes(result: Comparison, chosen: dict[str, Any], flat: bool) -> tuple[str,
         )
     return tuple(notes)
 
-# %% ../../nbs/07_measures/07_running.ipynb #297209ed
+# %% ../../nbs/07_measures/07_running.ipynb #34ea45db
 def compare(
     X: Features,
     y: Any,
@@ -216,7 +219,8 @@ def compare(
     check_scalar(test_size, "test_size", Real, min_val=0, max_val=1, include_boundaries="neither")
     X, y = indexable(X, column_or_1d(y, warn=True))
     groups = None if groups is None else _group_codes(groups, len(y))
-    cost, chosen = _class_cost(np.unique(y), taxonomy, None), _by_name(methods)
+    cost = _class_cost(np.unique(y), taxonomy, None)
+    chosen = _by_name(methods)
     flat = len(np.unique(cost)) <= 2
     if flat and list(chosen.items()) == [(name, name) for name in _DEFAULT_METHODS]:
         del chosen["flat-similarity"]  # the similarity is flat already
@@ -224,7 +228,8 @@ def compare(
     if test is None:
         splits, n_splits = _drawn_splits(X, y, groups, n_splits, test_size, random_state)
     else:
-        splits, n_splits = iter([_given_split(X, y, groups, test, taxonomy)]), 1
+        splits = iter([_given_split(X, y, groups, test, taxonomy)])
+        n_splits = 1
 
     measures: dict[str, list[pd.DataFrame]] = {name: [] for name in estimators}
     seconds, ratios = dict.fromkeys(estimators, 0.0), []

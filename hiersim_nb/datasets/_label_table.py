@@ -16,7 +16,7 @@ from typing import Any
 from .._tables import _naming, _read_rows, _Row, _twins, _word
 from ..errors import InputError, _some
 
-# %% ../../nbs/08_data/02_label_tables.ipynb #437ed932
+# %% ../../nbs/08_data/02_label_tables.ipynb #282a6867
 _COLUMNS = {
     "image": "image imagepath filepath path filename file imagename imagefile photo photograph "
     "picture img fname images files imageid name id",
@@ -26,28 +26,39 @@ _COLUMNS = {
 }
 
 
-def _roles(row: _Row) -> dict[str, int]:
+def _roles(row: _Row, label: str | None) -> dict[str, int]:
+    """Return the position of each known column, if `row` can be the header."""
     words, columns = [_word(cell) for cell in row.cells], {}
-    for role, synonyms in _COLUMNS.items():
-        if word := next((word for word in synonyms.split() if word in words), None):
+    if label is not None:
+        headings = [cell.casefold() for cell in row.cells]
+        if label.casefold() not in headings:
+            return {}
+        columns["label"] = headings.index(label.casefold())
+        words[columns["label"]] = ""  # so that it takes no other role
+    for role in _COLUMNS if label is None else ["image", "group"]:
+        if word := next((word for word in _COLUMNS[role].split() if word in words), None):
             columns[role] = words.index(word)
     if "label" in columns and "tags" in columns:  # keywords beside a label are only remarks
         del columns["label" if "tags" in words else "tags"]
     return columns if "image" in columns and len(row.cells) > 1 else {}
 
 
-def _find_header(rows: list[_Row]) -> tuple[dict[str, int], _Row, list[_Row]]:
+def _find_header(rows: list[_Row], label: str | None) -> tuple[dict[str, int], _Row, list[_Row]]:
     """Return the position of each known column, the header, and the rows below it."""
     # A file's name has a dot in it, and may well hold a word like "image".
-    top = [k for k, row in enumerate(rows[:50]) if _roles(row)]
-    top = [k for k in top if "." not in rows[k].cell(_roles(rows[k])["image"]).rstrip(".")]
+    top = {
+        k: roles
+        for k, row in enumerate(rows[:50])
+        if (roles := _roles(row, label)) and "." not in row.cell(roles["image"]).rstrip(".")
+    }
     if not top:
+        wanted = "a 'label' or 'tags' column" if label is None else f"the column {label!r}"
         raise InputError(
-            "it needs a header row with an 'image' column and a 'label' or 'tags' column. "
-            f"Its first row is {_some(rows[0].cells)}."
+            f"it needs a header row with an 'image' column and {wanted}. "
+            f"Its first row is {_some(rows[0].cells, 20)}."
         )
-    start = next((k for k in top if {"label", "tags"} & set(_roles(rows[k]))), top[0])
-    header, columns = rows[start], _roles(rows[start])
+    start = next((k for k in top if {"label", "tags"} & set(top[k])), min(top))
+    header, columns = rows[start], top[start]
     exact = [cell.casefold() for cell in header.cells]
     if twice := [r for r, k in columns.items() if r != "tags" and exact.count(exact[k]) > 1]:
         raise InputError(f"line {header.line}: there are two {twice[0]} columns.")
@@ -55,19 +66,42 @@ def _find_header(rows: list[_Row]) -> tuple[dict[str, int], _Row, list[_Row]]:
         raise InputError("there are no rows below its header.")
     return columns, header, below
 
-# %% ../../nbs/08_data/02_label_tables.ipynb #35fb234d
-def _image_file(row: _Row, column: int, folder: Path) -> Path:
-    if not (name := row.cell(column).replace("\\", "/")):
-        raise InputError(f"line {row.line} has no image.")
+# %% ../../nbs/08_data/02_label_tables.ipynb #4f21f7b8
+def _file_in(folder: Path, cell: str) -> Path | None:
+    name = cell.replace("\\", "/")
     for spelling in [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]:
         if os.path.isfile(folder / spelling):  # noqa: PTH113 (Path's raises if a name is too long)
             return folder / spelling
-    raise InputError(
-        f"line {row.line}: there is no file {folder / name}. Paths start from the table's folder."
-    )
+    return None
 
 
-def _rows_by_image(rows: list[_Row], column: int, folder: Path) -> dict[Path, list[_Row]]:
+def _image_folder(table: Path, cells: list[str]) -> Path:
+    """Return the table's folder, unless it has none of the files and just one folder in it has."""
+    if any(_file_in(table.parent, cell) for cell in cells):
+        return table.parent
+    some = cells[:: 1 + len(cells) // 50]
+    holders = [
+        f for f in table.parent.iterdir() if f.is_dir() and any(_file_in(f, c) for c in some)
+    ]
+    if len(holders) != 1:
+        return table.parent
+    warnings.warn(f"{table}: took its photographs from {holders[0]}.", stacklevel=5)
+    return holders[0]
+
+
+def _image_file(row: _Row, column: int, folder: Path) -> Path:
+    if not (name := row.cell(column)):
+        raise InputError(f"line {row.line} has no image.")
+    if (path := _file_in(folder, name)) is None:
+        raise InputError(
+            f"line {row.line}: there is no file {folder / name}. "
+            "Paths start from the table's folder."
+        )
+    return path
+
+
+def _rows_by_image(rows: list[_Row], column: int, table: Path) -> dict[Path, list[_Row]]:
+    folder = _image_folder(table, [row.cell(column) for row in rows])
     found: dict[Path, list[_Row]] = {}
     spellings: dict[str, Path] = {}
     for row in rows:
@@ -89,7 +123,7 @@ def _one_label(rows: list[_Row], column: int) -> str:
             )
     return unicodedata.normalize("NFC", first.cell(column))
 
-# %% ../../nbs/08_data/02_label_tables.ipynb #0c24b714
+# %% ../../nbs/08_data/02_label_tables.ipynb #5bc00e3b
 _MARKS = r"[,;|\n]"
 
 
@@ -100,8 +134,10 @@ def _spaces_separate(images: list[list[_Row]], heading: str, table: Path) -> boo
     spaced = [
         (n, cell) for n, cell in cells if len(cell.split()) > 1 and not re.search(_MARKS, cell)
     ]
+    # How many images already have several tags, in cells of their own?
     several = sum(len({c for row in rows for c in row.cells if c}) > 1 for rows in images)
-    plural, mostly_spaced = _word(heading).endswith("s"), len(spaced) > len(cells) / 2
+    plural = _word(heading).endswith("s")
+    mostly_spaced = len(spaced) > len(cells) / 2
     if not spaced:
         return False
     (line, cell), advice = spaced[0], "To keep spaces within tags, head the column 'tag'."
@@ -111,14 +147,11 @@ def _spaces_separate(images: list[list[_Row]], heading: str, table: Path) -> boo
             f"spaces, like line {line}, {cell!r}. Use one way throughout. {advice}"
         )
     separate = plural and not marked and (mostly_spaced or not several)
+    doubtful = several < len(images) / 4 if plural else mostly_spaced and not several
     if separate and several:
         message = f"{table}, line {line}: {cell!r} is read as several tags. {advice}"
         warnings.warn(message, stacklevel=5)
-    elif (
-        not separate
-        and not marked
-        and (several < len(images) / 4 if plural else mostly_spaced and not several)
-    ):
+    elif not (separate or marked) and doubtful:
         message = f"{table}, line {line}: {cell!r} is read as one tag."
         warnings.warn(f"{message} If it is several, put commas between them.", stacklevel=5)
     return separate
@@ -142,7 +175,7 @@ def _listed_tags(
 
     return [[tag for row in rows for cell in row.cells for tag in tags(cell)] for rows in images]
 
-# %% ../../nbs/08_data/02_label_tables.ipynb #54447ced
+# %% ../../nbs/08_data/02_label_tables.ipynb #b0475b54
 _MARKED = {"true": 1, "yes": 1, "y": 1, "x": 1, "": 0, "false": 0, "no": 0, "n": 0}
 
 
@@ -171,56 +204,64 @@ def _tag_columns(header: _Row, rows: list[_Row], columns: dict[str, int], table:
     if not tags:
         raise InputError(
             f"line {header.line} should have a 'label' or 'tags' column, or a column of 0 and 1 "
-            f"for each tag. It has {_some(header.cells)}."
+            f"for each tag. It has {_some(header.cells)}. If one of those holds the classes, "
+            "name it with label= (--label)."
         )
     if others:
         warnings.warn(f"{table}: not 0 and 1, and so no tags: {_some(others)}.", stacklevel=4)
     return tags
 
-# %% ../../nbs/08_data/02_label_tables.ipynb #245a5955
-def _read_label_table(table: Path) -> tuple[list[Path], list[Any], list[str] | None]:
+# %% ../../nbs/08_data/02_label_tables.ipynb #f86a922e
+def _check_widths(header: _Row, rows: list[_Row], columns: dict[str, int]) -> None:
+    """Refuse cells beyond the header, unless they continue a last column of tags."""
+    if "tags" in columns and _word(header.cells[-1]) == _word(header.cells[columns["tags"]]):
+        return
+    if long := [row for row in rows if len(row.cells) > len(header.cells)]:
+        raise InputError(
+            f"line {long[0].line} has more cells than the header. Is a comma not quoted?"
+        )
+
+
+def _marked_tags(rows: list[_Row], header: _Row, marks: list[int]) -> list[str]:
+    return [header.cells[k] for row in rows for k in marks if _present(row.cell(k))]
+
+
+def _tidy(tags: list[str]) -> list[str]:
+    """Drop blanks and repeats."""
+    return list(dict.fromkeys(unicodedata.normalize("NFC", tag) for tag in tags if tag))
+
+
+def _warn_of_slips(labels: list[Any], table: Path) -> None:
+    if isinstance(labels[0], list):
+        labels = [tag for tags in labels for tag in tags]
+    elif several := [label for label in labels if re.search("[;|]", label)]:
+        message = f"{table}: {several[0]!r} is read as one class. For tags, head the column 'tags'."
+        warnings.warn(message, stacklevel=4)
+    if twins := _twins((name, None) for name in dict.fromkeys(labels)):
+        warnings.warn(f"{table}: spelled in several ways: {_some(twins)}.", stacklevel=4)
+
+
+def _read_label_table(
+    table: Path, label: str | None = None
+) -> tuple[list[Path], list[Any], list[str] | None]:
     """Return the paths, the labels or lists of tags, and the groups."""
     with _naming(table):
-        columns, header, rows = _find_header(_read_rows(table))
-        runs_on = "tags" in columns and _word(header.cells[-1]) == _word(
-            header.cells[columns["tags"]]
-        )
-        if not runs_on and (long := [row for row in rows if len(row.cells) > len(header.cells)]):
-            raise InputError(
-                f"line {long[0].line} has more cells than the header. Is a comma not quoted?"
-            )
-        marks = (
-            [] if {"label", "tags"} & set(columns) else _tag_columns(header, rows, columns, table)
-        )
-        images = _rows_by_image(rows, columns["image"], table.parent)
+        columns, header, rows = _find_header(_read_rows(table), label)
+        _check_widths(header, rows, columns)
+        named = "label" in columns or "tags" in columns
+        marks = [] if named else _tag_columns(header, rows, columns, table)
+        images = _rows_by_image(rows, columns["image"], table)
         labels: list[Any]
         if "label" in columns:
-            labels = names = [_one_label(own, columns["label"]) for own in images.values()]
+            labels = [_one_label(own, columns["label"]) for own in images.values()]
+        elif "tags" in columns:
+            listed = _listed_tags(list(images.values()), header, columns["tags"], table)
+            labels = [_tidy(tags) for tags in listed]
         else:
-            lists = (
-                [
-                    [header.cells[k] for r in own for k in marks if _present(r.cell(k))]
-                    for own in images.values()
-                ]
-                if marks
-                else _listed_tags(list(images.values()), header, columns["tags"], table)
-            )
-            labels = [
-                list(dict.fromkeys(unicodedata.normalize("NFC", t) for t in tags if t))
-                for tags in lists
-            ]
-            names = [tag for tags in labels for tag in tags]
-
-    if "label" in columns and (several := [name for name in names if re.search("[;|]", name)]):
-        message = f"{table}: {several[0]!r} is read as one class. For tags, head the column 'tags'."
-        warnings.warn(message, stacklevel=3)
-    if twins := _twins((name, None) for name in dict.fromkeys(names)):
-        warnings.warn(f"{table}: spelled in several ways: {_some(twins)}.", stacklevel=3)
+            labels = [_tidy(_marked_tags(own, header, marks)) for own in images.values()]
+    _warn_of_slips(labels, table)
     if "group" not in columns or columns["group"] in marks:
         return list(images), labels, None
     # A photograph with a blank group is a group of its own.
-    return (
-        list(images),
-        labels,
-        [own[0].cell(columns["group"]) or str(p) for p, own in images.items()],
-    )
+    groups = [own[0].cell(columns["group"]) or str(path) for path, own in images.items()]
+    return list(images), labels, groups

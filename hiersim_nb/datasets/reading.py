@@ -104,8 +104,8 @@ def _read_folders(top: Path) -> Dataset:
     labels = [label[tuple(name.strip() for name in names)] for names, _ in labelled]
     return Dataset([file for _, file in labelled], labels, taxonomy)
 
-# %% ../../nbs/08_data/01_datasets.ipynb #e49e2931
-def _readable(paths: Sequence[Path], n_jobs: int | None, verbose: bool) -> list[int]:
+# %% ../../nbs/08_data/01_datasets.ipynb #8b4f26ab
+def _decodable(paths: Sequence[Path], n_jobs: int | None, verbose: bool) -> list[int]:
     """Return the positions of the files that can be read, and warn about the others."""
 
     def fault(path: Path) -> str:
@@ -127,7 +127,12 @@ def _readable(paths: Sequence[Path], n_jobs: int | None, verbose: bool) -> list[
 
 
 def read_dataset(
-    path: FilePath, *, skip_unreadable: bool = False, n_jobs: int | None = -1, verbose: bool = False
+    path: FilePath,
+    *,
+    label: str | None = None,
+    skip_unreadable: bool = False,
+    n_jobs: int | None = -1,
+    verbose: bool = False,
 ) -> Dataset:
     """Read class folders, or a table with an image column and a label or tags column.
 
@@ -135,19 +140,23 @@ def read_dataset(
     ----------
     path : path
         The folder or the table.
+    label : str, optional
+        The heading of the table's column of classes. By default it is recognised.
     skip_unreadable : bool
         Whether to decode every image now, and leave out with a warning those that fail.
     n_jobs, verbose
         The threads for that check, and whether to show its progress.
     """
     if Path(path).is_dir():
+        if label is not None:
+            raise InputError(f"label= (--label) names a column of a table, but {path} is a folder.")
         data = _read_folders(Path(path))
     else:
-        paths, labels, groups = _read_label_table(Path(path))
+        paths, labels, groups = _read_label_table(Path(path), label)
         data = Dataset(paths, labels, None, groups)
     if not skip_unreadable:
         return data
-    kept = _readable(data.paths, n_jobs, verbose)
+    kept = _decodable(data.paths, n_jobs, verbose)
     return replace(
         data,
         paths=[data.paths[i] for i in kept],

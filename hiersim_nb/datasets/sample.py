@@ -17,7 +17,7 @@ from ..images.bag_of_words import DenseSiftBow
 from ..similarity.embedding import SemanticEmbedding
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/08_data/03_sample.ipynb #1a1cc31d
+# %% ../../nbs/08_data/03_sample.ipynb #57ae00f6
 _NAMES = ["T-shirt", "Trouser", "Pullover", "Dress", "Coat"]
 _NAMES += ["Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"]  # in Fashion-MNIST's order
 
@@ -33,7 +33,7 @@ def sample_taxonomy() -> Taxonomy:
         }
     )
 
-
+# %% ../../nbs/08_data/03_sample.ipynb #9941574a
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
     """Grey images, (n, height, width), and their labels, for training and testing, and the tree."""
@@ -50,7 +50,7 @@ class Sample:
             ("test", self.test_images, self.test_labels),
         ]
 
-
+# %% ../../nbs/08_data/03_sample.ipynb #1f1f0866
 def load_sample() -> Sample:
     """Return the built-in sample of Fashion-MNIST."""
     with (files("hiersim_nb") / "data/fashion-mnist.npz").open("rb") as file, np.load(file) as cut:

@@ -19,7 +19,7 @@ def _decision_cost(probabilities: Matrix, y: Indices, cost: Matrix) -> float:
     """Return the mean cost paid by always answering with the class of least expected cost."""
     return float(cost[y, (probabilities @ cost).argmin(axis=1)].mean())
 
-# %% ../../nbs/04_decision/03_calibration.ipynb #57b1712a
+# %% ../../nbs/04_decision/03_calibration.ipynb #bb71456d
 def _blend(scores: Sequence[Matrix], log_prior: Vector, weights: Vector) -> Matrix:
     """Return probabilities, given a weight for each matrix of scores and a last for the prior."""
     logits = sum(weight * F for weight, F in zip(weights, [*scores, log_prior], strict=True))
@@ -30,7 +30,8 @@ def _fit_weights(scores: Sequence[Matrix], log_prior: Vector, y: Indices) -> Vec
     """Return the weights for `_blend` with the least log loss on held-out `scores`."""
     centred = [F - F.mean(axis=1, keepdims=True) for F in scores]
     spreads = np.array([*(F.std() or 1.0 for F in centred), 1.0])
-    parts, truth = [*centred, np.broadcast_to(log_prior, scores[0].shape)], (np.arange(len(y)), y)
+    parts = [*centred, np.broadcast_to(log_prior, scores[0].shape)]
+    truth = (np.arange(len(y)), y)
 
     def loss(theta: Vector) -> tuple[float, Vector]:
         log_p = log_softmax(sum(w * F for w, F in zip(theta / spreads, parts, strict=True)), axis=1)

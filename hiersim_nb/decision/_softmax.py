@@ -22,7 +22,7 @@ from .._progress import _bar
 from .._types import Indices, Matrix, Vector
 from ..similarity.problem import project_psd
 
-# %% ../../nbs/04_decision/01_softmax.ipynb #75f9c617
+# %% ../../nbs/04_decision/01_softmax.ipynb #ab9d9103
 def _softmax(F: Matrix, y: Indices) -> tuple[Matrix, float]:
     """Return the probabilities, and the sum of -log p over the true classes."""
     P = F - F.max(axis=1, keepdims=True)
@@ -52,7 +52,9 @@ class _SoftmaxLoss:
             P[np.arange(len(P)), self.y[b]] -= 1
             return surprise, self.design.block(b).T @ P, pairs
 
-        value, gradient, pairs = 0.0, np.zeros_like(W), np.zeros(self.precision.shape)
+        value = 0.0
+        gradient = np.zeros_like(W)
+        pairs = np.zeros(self.precision.shape)
         for surprise, errors, products in _over_blocks(sums, self.design.blocks):
             value, pairs = value + self.C * surprise, pairs + products
             gradient += errors

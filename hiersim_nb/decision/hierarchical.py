@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['HierarchicalClassifier', 'predict_node']
 
-# %% ../../nbs/04_decision/05_hierarchical.ipynb #0c8e93e3
+# %% ../../nbs/04_decision/05_hierarchical.ipynb #2da488cb
 import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,7 @@ from ..taxonomy._cost import _class_cost
 from ..taxonomy._ladder import _Ladder
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/04_decision/05_hierarchical.ipynb #1e01fa89
+# %% ../../nbs/04_decision/05_hierarchical.ipynb #412fb314
 def _scores_of(estimator: Any, X: Any, classes: Labels) -> Matrix:
     """Return a fitted estimator's scores, with a column for each of `classes`."""
     if hasattr(estimator, "decision_function"):
@@ -65,11 +65,8 @@ def _scores_of(estimator: Any, X: Any, classes: Labels) -> Matrix:
 def _fit_copy(estimator: Any, X: Any, y: Labels, groups: Any, rows: Indices | None = None) -> Any:
     """Return a copy of `estimator` trained on `rows`, with the groups if it takes them."""
     if rows is not None:
-        X, y, groups = (
-            _safe_indexing(X, rows),
-            y[rows],
-            None if groups is None else np.asarray(groups)[rows],
-        )
+        X, y = _safe_indexing(X, rows), y[rows]
+        groups = None if groups is None else np.asarray(groups)[rows]
     keyword = None if groups is None or len(set(groups)) < 2 else _groups_keyword(estimator)
     return clone(estimator).fit(X, y, **({keyword: groups} if keyword else {}))
 
@@ -82,12 +79,15 @@ def _groups_keyword(estimator: Any) -> str | None:
     searches = hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
     return "groups" if searches or has_fit_parameter(estimator, "groups") else None
 
-# %% ../../nbs/04_decision/05_hierarchical.ipynb #19ad5727
+# %% ../../nbs/04_decision/05_hierarchical.ipynb #8cef503a
 _KERNEL_LIMIT = 5000
+_ByName: TypeAlias = dict[str, Any]
 
 
 class HierarchicalClassifier(_ScoreClassifier):
     """Calibrated probabilities, decisions of least expected cost, and safe coarser answers.
+
+    `decision_function` is minus the expected cost of each answer.
 
     Parameters
     ----------
@@ -153,22 +153,25 @@ class HierarchicalClassifier(_ScoreClassifier):
         counts = np.bincount(codes, minlength=len(self.classes_))
         self.log_prior_ = np.log((counts + 1) / (counts + 1).sum())
 
-        rows: Indices
         if frozen:
-            members, rows = {"estimator": self.estimator}, np.arange(len(y))
-            held_out = {"estimator": _scores_of(self.estimator, X, self.classes_)}
+            scores = _scores_of(self.estimator, X, self.classes_)
+            self._calibrate({"estimator": self.estimator}, {"estimator": scores}, codes)
+            return
+
+        if len(tiny := self.classes_[counts <= 2]):
+            message = f"With only one or two examples, expect little for {_some(tiny)}."
+            warnings.warn(message, stacklevel=3)
+        folds = _folds(codes, self.cv, groups)
+        if self.estimator is None:
+            members, held_out = self._fit_own(X, y, groups, validated=bool(folds))
         else:
-            if len(tiny := self.classes_[counts <= 2]):
-                message = f"With only one or two examples, expect little for {_some(tiny)}."
-                warnings.warn(message, stacklevel=3)
-            folds = _folds(codes, self.cv, groups)
-            members, held_out, rows = (self._own if self.estimator is None else self._wrap)(
-                X, y, groups, folds
-            )
-            if len(unchecked := np.setdiff1d(self.classes_[counts > 2], y[rows])):
-                message = f"Calibration leaves out {_some(unchecked)}: no group could be held out."
-                warnings.warn(message, stacklevel=3)
-        self._calibrate(members, held_out, codes[rows])
+            folds = [(train, rows) for train, rows in folds if len(set(codes[train])) > 1]
+            members, held_out = self._fit_given(X, y, groups, folds)
+        truth = np.array([code for _, rows in folds for code in codes[rows]], dtype=np.intp)
+        if len(unchecked := np.setdiff1d(self.classes_[counts > 2], self.classes_[truth])):
+            message = f"Calibration leaves out {_some(unchecked)}: no group could be held out."
+            warnings.warn(message, stacklevel=3)
+        self._calibrate(members, held_out, truth)
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Labels]:
         if self.estimator is None:
@@ -192,58 +195,43 @@ class HierarchicalClassifier(_ScoreClassifier):
             self.taxonomy_ = Taxonomy._flat(self.classes_)
             self.class_nodes_ = np.arange(len(self.cost_)) + 1
         else:
-            self.taxonomy_, self.class_nodes_ = self.taxonomy, self.taxonomy._find(self.classes_)
+            self.taxonomy_ = self.taxonomy
+            self.class_nodes_ = self.taxonomy._find(self.classes_)
         ladder = _Ladder(self.taxonomy_, self.class_nodes_)
         self.nodes_ = np.array(
             [self.taxonomy_._directory.label(n) for n in ladder.nodes.tolist()], dtype=object
         )
         self.nodes_[ladder.classes] = self.classes_.tolist()
 
-    def _own(
-        self, X: Features, y: Labels, groups: Any, folds: list[tuple[Indices, Indices]]
-    ) -> tuple[dict[str, Any], dict[str, Any], Indices]:
-        """Return our fitted members, their held-out scores, and the rows that those are for."""
-        shared = {
-            key: getattr(self, key) for key in ["taxonomy", "cost", "cv", "n_jobs", "verbose"]
-        }
+    def _fit_own(
+        self, X: Features, y: Labels, groups: Any, validated: bool
+    ) -> tuple[_ByName, _ByName]:
+        """Return our fitted members, and their held-out scores, fold after fold."""
+        passed_on = ["taxonomy", "cost", "cv", "n_jobs", "verbose"]
+        shared = {key: getattr(self, key) for key in passed_on}
         linear = TreeSoftmaxClassifier(tol=1e-4, **shared)
-        members: dict[str, Any] = {"tree softmax": linear}
+        members: _ByName = {"tree softmax": linear}
         held_out = {"tree softmax": linear._fit(X, y, groups)}
-        if folds:
+        if validated:
             members["similarity"] = SimilarityClassifier(random_state=self.random_state, **shared)
-        if folds and len(y) <= _KERNEL_LIMIT:
+        if validated and len(y) <= _KERNEL_LIMIT:
             members["kernel tree softmax"] = clone(linear).set_params(
                 kernel="rbf", tree_weight=linear.tree_weight_
             )
         held_out |= {name: m._fit(X, y, groups) for name, m in members.items() if m is not linear}
-        return (
-            members,
-            held_out,
-            np.array([row for _, rows in folds for row in rows], dtype=np.intp),
-        )
+        return members, held_out
 
-    def _wrap(
+    def _fit_given(
         self, X: Any, y: Labels, groups: Any, folds: list[tuple[Indices, Indices]]
-    ) -> tuple[dict[str, Any], dict[str, Any], Indices]:
+    ) -> tuple[_ByName, _ByName]:
         """Do the same for the user's estimator."""
-        members = {"estimator": _fit_copy(self.estimator, X, y, groups)}
-        folds = [(train, rows) for train, rows in folds if len(set(y[train])) > 1]
-        parts = [
-            _scores_of(
-                _fit_copy(self.estimator, X, y, groups, train),
-                _safe_indexing(X, rows),
-                self.classes_,
-            )
-            for train, rows in folds
-        ]
-        scores = np.concatenate(parts) if parts else None
-        return (
-            members,
-            {"estimator": scores},
-            np.array([row for _, rows in folds for row in rows], dtype=np.intp),
-        )
+        fitted, parts = _fit_copy(self.estimator, X, y, groups), []
+        for train, rows in folds:
+            copy = _fit_copy(self.estimator, X, y, groups, train)
+            parts.append(_scores_of(copy, _safe_indexing(X, rows), self.classes_))
+        return {"estimator": fitted}, {"estimator": np.concatenate(parts) if parts else None}
 
-    def _calibrate(self, members: dict[str, Any], held_out: dict[str, Any], y: Indices) -> None:
+    def _calibrate(self, members: _ByName, held_out: _ByName, y: Indices) -> None:
         if len(y) == 0:
             warnings.warn(
                 "Nothing could be held out, so the scores stay uncalibrated.", stacklevel=4
@@ -251,27 +239,21 @@ class HierarchicalClassifier(_ScoreClassifier):
             self.estimators_, self.weights_ = members, np.array([1.0, 0.0])
             self.cv_results_, self.traps_ = dict[str, float](), np.zeros(0)
             return
-        teams = ({"blend": list(members)} if len(members) > 1 else {}) | {
-            name: [name] for name in members
-        }
+        teams = {"blend": list(members)} if len(members) > 1 else {}
+        teams |= {name: [name] for name in members}
         scores = {name: [held_out[member] for member in team] for name, team in teams.items()}
         weights = {name: _fit_weights(scores[name], self.log_prior_, y) for name in teams}
         p = {name: _blend(scores[name], self.log_prior_, weights[name]) for name in teams}
         self.cv_results_ = {name: _decision_cost(p[name], y, self.cost_) for name in teams}
         best = min(teams, key=self.cv_results_.__getitem__)
-        self.estimators_, self.weights_ = (
-            {name: members[name] for name in teams[best]},
-            weights[best],
-        )
+        self.estimators_ = {name: members[name] for name in teams[best]}
+        self.weights_ = weights[best]
         self._set_traps(p[best], y)
 
     def _set_traps(self, p: Matrix, y: Indices) -> None:
         ladder = _Ladder(self.taxonomy_, self.class_nodes_)
-        self.traps_ = np.sort(
-            ladder.traps(
-                ladder.probabilities(p), self._merit(p).argmax(axis=1), self.class_nodes_[y]
-            )
-        )
+        start = self._merit(p).argmax(axis=1)
+        self.traps_ = np.sort(ladder.traps(ladder.probabilities(p), start, self.class_nodes_[y]))
 
     def _proba(self, X: Any) -> Matrix:
         scores = [_scores_of(member, X, self.classes_) for member in self.estimators_.values()]
@@ -313,7 +295,8 @@ class HierarchicalClassifier(_ScoreClassifier):
 
     def conformalize(self, X: Features, y: Any) -> Self:
         """Set `predict_node`'s thresholds from new labelled images, and change nothing else."""
-        p, y = self.predict_proba(X), _class_labels(self, column_or_1d(y), self.classes_)
+        p = self.predict_proba(X)
+        y = _class_labels(self, column_or_1d(y), self.classes_)
         check_consistent_length(p, y)
         if len(unknown := np.setdiff1d(y, self.classes_)):
             raise InputError(f"The model was not trained on {_some(unknown)}.")

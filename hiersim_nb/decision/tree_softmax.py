@@ -64,7 +64,7 @@ class _WarmValidation(_Validation):
             self._weights[k][settings] = W
         return list(scores)
 
-# %% ../../nbs/04_decision/02_tree_softmax.ipynb #c2ab986c
+# %% ../../nbs/04_decision/02_tree_softmax.ipynb #68584071
 class TreeSoftmaxClassifier(_ScoreClassifier):
     """Multinomial logistic regression in which relatives in the taxonomy share their weights.
 
@@ -145,7 +145,8 @@ class TreeSoftmaxClassifier(_ScoreClassifier):
         held_out = self._choose_settings(design, main, codes, groups)
         f = self._loss(design, codes, self.C_, self.tree_weight_)
         W, values = _minimise(f, main, self.tol, self.max_iter, self.verbose)
-        (self.coef_, self.intercept_), self.n_iter_ = design.unscale(W), len(values)
+        (self.coef_, self.intercept_) = design.unscale(W)
+        self.n_iter_ = len(values)
         if self.kernel == "rbf":
             self.coef_ = np.ascontiguousarray(solve_triangular(L.T, self.coef_.T).T)
         return held_out

@@ -48,7 +48,7 @@ def _content(image: _ImageLike) -> bytes:
     array = _pixels(image) if isinstance(image, Image.Image) else np.asarray(image)
     return _sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes())
 
-# %% ../../nbs/02_images/07_cache.ipynb #d65dc88f
+# %% ../../nbs/02_images/07_cache.ipynb #fbe7a4ac
 class _Cache:
     """Arrays of float32, by the content of the images that they came from. None keeps nothing."""
 
@@ -79,7 +79,8 @@ class _Cache:
     def keep(self, images: Sequence[_ImageLike], key: str | None, values: Matrix) -> None:
         if key is None or not self.writable or key != self.key(images):
             return
-        data, path = values.astype("<f4").tobytes(), self.folder / key[:2] / key
+        data = values.astype("<f4").tobytes()
+        path = self.folder / key[:2] / key
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(self._checksum(key, data) + data)

@@ -45,10 +45,11 @@ def _learn_vocabulary(descriptors: Matrix, n_words: int, rng: np.random.RandomSt
     )
     return np.asarray(kmeans.fit(distinct).cluster_centers_)
 
-# %% ../../nbs/02_images/03_bag_of_words.ipynb #a0b3d817
+# %% ../../nbs/02_images/03_bag_of_words.ipynb #93266c7d
 def _word_histogram(descriptors: Matrix, vocabulary: Matrix) -> Vector:
     """Return the share of the descriptors that lies nearest to each word."""
-    halves, nearest = np.einsum("ij,ij->i", vocabulary, vocabulary) / 2, []
+    halves = np.einsum("ij,ij->i", vocabulary, vocabulary) / 2
+    nearest = []
     for block in _slices(len(descriptors), 512):
         closeness = descriptors[block] @ vocabulary.T
         closeness -= halves
@@ -109,7 +110,7 @@ class _ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         tags.input_tags.three_d_array = tags.input_tags.string = True
         return tags
 
-# %% ../../nbs/02_images/03_bag_of_words.ipynb #8db9972b
+# %% ../../nbs/02_images/03_bag_of_words.ipynb #241beec4
 class DenseSiftBow(_ImageTransformer):
     """Describe images by a bag of dense SIFT words, under the chi-squared map.
 
@@ -163,7 +164,8 @@ class DenseSiftBow(_ImageTransformer):
         """Learn the vocabulary from a list of paths or arrays."""
         check_scalar(self.n_words, "n_words", Integral, min_val=1)
         check_scalar(self.max_side, "max_side", Integral, min_val=1)
-        images, rng = _image_list(X), check_random_state(self.random_state)
+        images = _image_list(X)
+        rng = check_random_state(self.random_state)
         chosen = [images[i] for i in rng.permutation(len(images))[:2000]]
         cache = (
             self._open_cache(fitted=False)

@@ -27,7 +27,7 @@ from ..errors import InputError
 from .bag_of_words import _ImageTransformer
 from .reading import _ImageLike, _pixels
 
-# %% ../../nbs/02_images/05_pretrained.ipynb #2affeec2
+# %% ../../nbs/02_images/05_pretrained.ipynb #36ed1908
 @contextmanager
 def _transformers() -> Iterator[Any]:
     """Import transformers, and keep it quiet for the length of the block."""
@@ -42,7 +42,8 @@ def _transformers() -> Iterator[Any]:
             "(hiersim_nb[deep]). In a clone of hiersim_nb, run: pip install '.[deep]'"
         ) from error
     logging: Any = transformers.utils.logging
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    level = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
@@ -92,7 +93,7 @@ class _Network:
         summary = tokens[:, 0] if pooled is None else pooled.flatten(1)
         return summary.cpu().numpy(), tokens.mean(dim=1).cpu().numpy()
 
-# %% ../../nbs/02_images/05_pretrained.ipynb #4a1a90e5
+# %% ../../nbs/02_images/05_pretrained.ipynb #19c64bf1
 class PretrainedFeatures(_ImageTransformer):
     """Describe images with a pretrained network. Needs the extra `deep`.
 
@@ -153,7 +154,8 @@ class PretrainedFeatures(_ImageTransformer):
         return self
 
     def _loaded(self) -> _Network:
-        network, wanted = getattr(self, "_network", None), (os.fspath(self.model), self.device)
+        network = getattr(self, "_network", None)
+        wanted = (os.fspath(self.model), self.device)
         if network is None or (network.source, network.device) != wanted:
             with _LOADING:
                 load = _kept if _dask_backend() else _checked
@@ -180,7 +182,8 @@ def _checked(source: str, device: str, fingerprint: tuple[float, ...]) -> _Netwo
 
 
 # A worker of a cluster gets a new copy of the transformer with each batch, but loads only once.
-_kept, _LOADING = lru_cache(maxsize=2)(_checked), threading.Lock()
+_kept = lru_cache(maxsize=2)(_checked)
+_LOADING = threading.Lock()
 
 
 def _test_pattern() -> _ImageLike:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_image']
 
-# %% ../../nbs/02_images/01_reading.ipynb #ab32f9f6
+# %% ../../nbs/02_images/01_reading.ipynb #2fcdb46a
 import io
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias, TypeVar
 import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
+from sklearn.utils import gen_batches
 
 from .._cluster import _dask_backend
 from .._parallel import _own_threads, _results
@@ -106,7 +107,7 @@ def _pixels(image: _ImageLike, max_side: int | None = None) -> Pixels:
     size = [max(1, round(side * max_side / max(height, width))) for side in (width, height)]
     return np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), dtype=np.uint8)
 
-# %% ../../nbs/02_images/01_reading.ipynb #d5daeed4
+# %% ../../nbs/02_images/01_reading.ipynb #b7214bc1
 _Result = TypeVar("_Result")
 
 
@@ -142,7 +143,7 @@ def _map_batches(
     size: int = 32,
 ) -> Iterator[tuple[slice, _Result]]:
     """Apply `function` to batches of `items` in parallel, and yield the results in order."""
-    batches = [slice(start, start + size) for start in range(0, len(items), size)]
+    batches = list(gen_batches(len(items), size))
     remote = n_jobs != 1 and _dask_backend()
     tasks = (([_portable(x) for x in items[b]] if remote else items[b],) for b in batches)
     with _own_threads(), _bar(title, "images", verbose, len(items)) as bar:

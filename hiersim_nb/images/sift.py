@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from .._types import Indices, Matrix
 from ..errors import InputError
 
-# %% ../../nbs/02_images/02_sift.ipynb #94983f7e
+# %% ../../nbs/02_images/02_sift.ipynb #243ebe77
 _DIRECTIONS, _CELLS = 8, 4
 
 
@@ -32,7 +32,8 @@ def _edge_planes(grey: Matrix) -> NDArray[np.float32]:
     share = strength * (position - below)
 
     planes = np.zeros(grey.size * _DIRECTIONS, dtype=np.float32)
-    pixel, direction = np.arange(0, planes.size, _DIRECTIONS), below.astype(np.int8).ravel()
+    pixel = np.arange(0, planes.size, _DIRECTIONS)
+    direction = below.astype(np.int8).ravel()
     last = _DIRECTIONS - 1  # `& last` is the remainder, and far faster
     planes[pixel + (direction & last)] = (strength - share).ravel()
     planes[pixel + ((direction + 1) & last)] = share.ravel()

@@ -23,7 +23,7 @@ from ..taxonomy._cost import _check_taxonomy
 from ..taxonomy._labels import _text
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/07_measures/01_classification.ipynb #45d6cbd9
+# %% ../../nbs/07_measures/01_classification.ipynb #5ceac807
 def _label_array(labels: Any, name: str) -> Labels:
     array = np.asarray(labels, dtype=object)
     if array.ndim != 1 or len(array) == 0:
@@ -36,10 +36,8 @@ def _label_array(labels: Any, name: str) -> Labels:
 def _answer_heights(truth: Labels, answers: Labels, taxonomy: Taxonomy | None) -> Indices:
     """Return the height of each answer against its truth; the two shapes broadcast."""
     codes, names = pd.factorize(np.array([_text(x) for x in [*truth.flat, *answers.flat]], object))
-    rows, columns = (
-        codes[: truth.size].reshape(truth.shape),
-        codes[truth.size :].reshape(answers.shape),
-    )
+    rows = codes[: truth.size].reshape(truth.shape)
+    columns = codes[truth.size :].reshape(answers.shape)
     if taxonomy is None:
         return np.asarray(rows != columns, dtype=np.intp)
     heights = np.rint(_check_taxonomy(taxonomy).cost_matrix(names) * taxonomy.height)
@@ -56,12 +54,12 @@ def _paired_labels(y_true: Any, y_pred: Any) -> tuple[Labels, Labels]:
 def _prediction_heights(y_true: Any, y_pred: Any, taxonomy: Taxonomy | None) -> Indices:
     return _answer_heights(*_paired_labels(y_true, y_pred), taxonomy)
 
-# %% ../../nbs/07_measures/01_classification.ipynb #b729e3a3
+# %% ../../nbs/07_measures/01_classification.ipynb #d384bf8e
 def accuracy(y_true: Any, y_pred: Any) -> float:
     """Return the share of right answers (eq. 16)."""
     return float(np.mean(_prediction_heights(y_true, y_pred, None) == 0))
 
-
+# %% ../../nbs/07_measures/01_classification.ipynb #0f6bae37
 def hierarchical_loss(y_true: Any, y_pred: Any, taxonomy: Taxonomy | None) -> float:
     """Return the mean height of the lowest common ancestor of truth and prediction (eq. 17)."""
     return float(np.mean(_prediction_heights(y_true, y_pred, taxonomy)))
@@ -95,7 +93,7 @@ def ranking_precision(y_true: Any, scores: Any, classes: Any) -> float:
     """Return the mean of 1 / (rank of the true class), with ties counted against it (eq. 18)."""
     return float(_reciprocal_ranks(*_scored_heights(y_true, scores, classes, None)).mean())
 
-# %% ../../nbs/07_measures/01_classification.ipynb #65328f40
+# %% ../../nbs/07_measures/01_classification.ipynb #9c6ef509
 def _ranking(scores: Matrix, k: int) -> Indices:
     """Return the columns of each row's `k` highest scores. Ties go to the first, as in argmax."""
     check_scalar(k, "k", Integral, min_val=1)
@@ -110,7 +108,7 @@ def top_k_accuracy(y_true: Any, scores: Any, classes: Any, k: int = 5) -> float:
     """Return how often the truth is among the `k` highest scores (eq. 19)."""
     return 1 - top_k_hierarchical_loss(y_true, scores, classes, None, k)
 
-
+# %% ../../nbs/07_measures/01_classification.ipynb #4e8837eb
 def top_k_hierarchical_loss(
     y_true: Any, scores: Any, classes: Any, taxonomy: Taxonomy | None, k: int = 5
 ) -> float:

@@ -27,28 +27,26 @@ from ..taxonomy._ladder import _Ladder
 from ..taxonomy._nodes import _common_ancestor
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/07_measures/03_hierarchy.ipynb #20954a8b
+# %% ../../nbs/07_measures/03_hierarchy.ipynb #975d7ed9
 def mistake_height(y_true: Any, y_pred: Any, taxonomy: Taxonomy | None) -> float:
     """Return the mean height of the wrong answers, or 0 if there are none."""
     heights = _prediction_heights(y_true, y_pred, taxonomy)
     return float(heights.sum() / max(np.count_nonzero(heights), 1))
 
-
+# %% ../../nbs/07_measures/03_hierarchy.ipynb #0f3af3be
 def top_k_distance(
     y_true: Any, scores: Any, classes: Any, taxonomy: Taxonomy | None, k: int = 5
 ) -> float:
     """Return the mean height of all of the `k` classes with the highest scores."""
     return float(_top_heights(*_scored_heights(y_true, scores, classes, taxonomy), k).mean())
 
-# %% ../../nbs/07_measures/03_hierarchy.ipynb #73d57879
+# %% ../../nbs/07_measures/03_hierarchy.ipynb #ed899c4c
 def _depths(y_true: Any, y_pred: Any, taxonomy: Taxonomy) -> tuple[Indices, Indices, Indices]:
     """Return the depths of the truths, of the answers, and of their common ancestors."""
-    parents, depth = _check_taxonomy(taxonomy).parents, [0]
-    for parent in parents[1:]:
-        depth.append(depth[parent] + 1)
+    parents = _check_taxonomy(taxonomy).parents
+    depths = taxonomy._depths
     truth, answers = (taxonomy._find(labels).tolist() for labels in _paired_labels(y_true, y_pred))
     shared = [_common_ancestor(parents, a, b) for a, b in zip(truth, answers, strict=True)]
-    depths = np.array(depth)
     return depths[truth], depths[answers], depths[shared]
 
 
@@ -61,7 +59,7 @@ def hierarchical_prf(y_true: Any, y_pred: Any, taxonomy: Taxonomy) -> dict[str, 
         "hierarchical_f1": 2 * right / max(given + wanted, 1),
     }
 
-
+# %% ../../nbs/07_measures/03_hierarchy.ipynb #1bd779df
 def accuracy_by_level(y_true: Any, y_pred: Any, taxonomy: Taxonomy) -> list[float]:
     """Return the accuracy with the tree cut off 1, 2, ... levels below its root.
 
@@ -73,13 +71,13 @@ def accuracy_by_level(y_true: Any, y_pred: Any, taxonomy: Taxonomy) -> list[floa
         float(np.mean(right >= np.minimum(np.maximum(wanted, given), level))) for level in levels
     ]
 
-
+# %% ../../nbs/07_measures/03_hierarchy.ipynb #3bbc59df
 def node_accuracy(y_true: Any, nodes: Any, taxonomy: Taxonomy) -> float:
     """Return the share of `nodes` that are the true class or one of its ancestors."""
     _, given, right = _depths(y_true, nodes, taxonomy)
     return float(np.mean(right == given))
 
-# %% ../../nbs/07_measures/03_hierarchy.ipynb #45acaf47
+# %% ../../nbs/07_measures/03_hierarchy.ipynb #2cc44556
 def _specificities(ladder: _Ladder) -> Any:
     c = len(ladder.classes)
     open_classes = c * ladder.probabilities(np.full((1, c), 1 / c))[0]
@@ -88,12 +86,13 @@ def _specificities(ladder: _Ladder) -> Any:
 
 def specificity(nodes: Any, classes: Any, taxonomy: Taxonomy) -> float:
     """Return the mean specificity of `nodes`, for a model that knows `classes`."""
-    ladder, found = _Ladder(taxonomy, taxonomy._find(classes)), taxonomy._find(nodes)
+    ladder = _Ladder(taxonomy, taxonomy._find(classes))
+    found = taxonomy._find(nodes)
     if not np.isin(found, ladder.nodes).all():
         raise InputError("Every node must be one of the classes, or above one.")
     return float(_specificities(ladder)[np.searchsorted(ladder.nodes, found)].mean())
 
-
+# %% ../../nbs/07_measures/03_hierarchy.ipynb #9499f8fc
 def correctness_specificity_curve(
     y_true: Any, probabilities: Any, classes: Any, taxonomy: Taxonomy
 ) -> pd.DataFrame:
@@ -103,24 +102,24 @@ def correctness_specificity_curve(
     """
     p, _ = _scored_heights(y_true, probabilities, classes, taxonomy)
     ladder = _Ladder(taxonomy, taxonomy._find(classes))
-    node_p, start = ladder.probabilities(p), (p @ taxonomy.cost_matrix(classes)).argmin(axis=1)
-    traps, worth = ladder.traps(node_p, start, taxonomy._find(y_true)), _specificities(ladder)
+    node_p = ladder.probabilities(p)
+    start = (p @ taxonomy.cost_matrix(classes)).argmin(axis=1)
+    traps = ladder.traps(node_p, start, taxonomy._find(y_true))
+    worth = _specificities(ladder)
     thresholds = np.unique([0, 1, *np.quantile(np.maximum(traps, 0), np.linspace(0, 1, 101))])
     rows = [
         (t, np.mean(traps <= t), worth[ladder.climb(node_p, start, t)].mean()) for t in thresholds
     ]
     return pd.DataFrame(rows, columns=["threshold", "correctness", "specificity"])
 
-# %% ../../nbs/07_measures/03_hierarchy.ipynb #f0007bea
+# %% ../../nbs/07_measures/03_hierarchy.ipynb #7e836001
 def hierarchical_precision_at_k(
     y_query: Any, retrieved: Any, y_index: Any, taxonomy: Taxonomy
 ) -> float:
     """Return the mean precision of `retrieved`, (queries, k): positions in `y_index`."""
-    queries, indexed, rows = (
-        _label_array(y_query, "y_query"),
-        _label_array(y_index, "y_index"),
-        np.asarray(retrieved),
-    )
+    queries = _label_array(y_query, "y_query")
+    indexed = _label_array(y_index, "y_index")
+    rows = np.asarray(retrieved)
     if rows.ndim != 2 or len(rows) != len(queries) or rows.dtype.kind not in "iu":
         raise InputError(
             f"retrieved must hold a row of positions for each of {len(queries)} queries."

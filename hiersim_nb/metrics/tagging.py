@@ -14,7 +14,7 @@ import numpy as np
 from .._tags import _form, _indicate, _TagMatrix, _zero_one
 from ..errors import InputError
 
-# %% ../../nbs/07_measures/02_tagging.ipynb #5278585b
+# %% ../../nbs/07_measures/02_tagging.ipynb #92ebef33
 def _matrix_scores(truth: _TagMatrix, answers: _TagMatrix) -> dict[str, float]:
     right, given, wanted = (Y.sum(axis=0) for Y in (truth & answers, answers, truth))
     shares = {
@@ -47,7 +47,8 @@ def tag_scores(Y_true: Any, Y_pred: Any, *, tags: Sequence[str] | None = None) -
     pair = [Y_true, Y_pred]
     forms = {_form(Y) for Y in pair}
     if forms == {"labels"}:
-        pair, forms = [[[str(label)] for label in Y] for Y in pair], {"lists"}
+        pair = [[[str(label)] for label in Y] for Y in pair]
+        forms = {"lists"}
     if forms == {"frame"} and set(Y_true.columns) == set(Y_pred.columns):
         pair = [Y_true, Y_pred[Y_true.columns]]
     elif forms == {"frame"}:

@@ -64,7 +64,7 @@ class _ScoreClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-# %% ../../nbs/03_similarity/08_base.ipynb #13c7e0a2
+# %% ../../nbs/03_similarity/08_base.ipynb #4c47f177
 _Settings: TypeAlias = tuple[float, ...]
 _Losses: TypeAlias = Callable[[list[_Settings]], list[float]]
 
@@ -132,7 +132,8 @@ class _TunedClassifier(_ScoreClassifier):
         _check_choice("rescale", self.rescale, ["auto", True, False])
         X, self.classes_, codes = _training_data(self, X, y)
         self.cost_ = _class_cost(self.classes_, self.taxonomy, self.cost)
-        self.C_, self.cv_results_ = 1.0 if self.C == "auto" else self.C, {}
+        self.C_ = 1.0 if self.C == "auto" else self.C
+        self.cv_results_ = {}
         self._prepare()
         rescale = self.C == "auto" if self.rescale == "auto" else self.rescale
         seed = check_random_state(self.random_state).randint(2**31 - 1)

@@ -15,14 +15,16 @@ from .._parallel import _over_blocks
 from .._types import Matrix, Vector
 from .problem import _Problem
 
-# %% ../../nbs/03_similarity/06_common_part.ipynb #7736780e
+# %% ../../nbs/03_similarity/06_common_part.ipynb #70c2d23e
 class _CommonPart:
     """The direction `q` of a problem's rows, and each row's part along it."""
 
     def __init__(self, problem: _Problem, q: Vector) -> None:
         w = np.concatenate([problem.rows(b) @ q for b in problem.blocks])
         sign = np.sign(w.mean())
-        self.problem, self.q, self.w = problem, sign * q, np.maximum(sign * w, 0)
+        self.problem = problem
+        self.q = sign * q
+        self.w = np.maximum(sign * w, 0)
         self.is_common = bool(abs(w.mean()) > 2 * w.std())  # not so for centred scores
 
     def removed_from(self, S: Matrix) -> Matrix:

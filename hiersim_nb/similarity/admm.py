@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['solve_admm']
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #899216e1
+# %% ../../nbs/03_similarity/05_admm.ipynb #f18c9a28
 import time
 from collections.abc import Callable
 from functools import partial
@@ -27,7 +27,7 @@ from hiersim_nb.similarity.problem import (
     _finish,
     _Lagrangian,
     _Problem,
-    _share,
+    _relative,
 )
 
 # %% ../../nbs/03_similarity/05_admm.ipynb #f6e896fa
@@ -49,12 +49,15 @@ class _QuadraticStep:
         coupling = self.rho / 2 * np.outer(self.w * s, self.q)
         return np.asarray(self.Q @ ((rotated + coupling + coupling.T) / self.D) @ self.Q.T)
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #6544e0d4
+# %% ../../nbs/03_similarity/05_admm.ipynb #aa284087
 @njit(cache=True, nogil=True, fastmath=True)
 def _push(v: Vector, y: int, margins: Vector, cap: float, t: float, u: Vector) -> float:
     """Write one row's pushes into `u`, searching from `t`. Return the true class's new score."""
     real, own = v.dtype.type, v[y]  # all arithmetic stays in the precision of v
-    zero, one, top, noise = real(0), real(1), real(cap), 4 * np.finfo(v.dtype).eps
+    zero = real(0)
+    one = real(1)
+    top = real(cap)
+    noise = 4 * np.finfo(v.dtype).eps
     low, high = own - noise * (1 + abs(own)), own + cap * len(v)
     t = min(t, high)
     for _ in range(100):
@@ -93,7 +96,7 @@ def _hinge_step(
         for k in range(len(v)):
             v[k] -= u[k]
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #13e447f0
+# %% ../../nbs/03_similarity/05_admm.ipynb #7d7880f7
 def _centre_rows(X: Matrix) -> Matrix:
     """Return X J."""
     return np.asarray(X - X.mean(axis=1, keepdims=True))
@@ -113,11 +116,16 @@ class _Admm:
         self.g = problem.mu / (2 * (1 - problem.mu))
         self.quadratic = step_for(self.g)
         self.T = problem.project(common.removed_from(problem.prior) if common else problem.prior)
-        TJ, shape = _centre_rows(problem.weights(self.T)), (len(problem.y), len(self.T))
-        self.M, self.U, self.t = np.empty(shape, dtype), np.zeros(shape, dtype), np.zeros(shape[0])
+        TJ = _centre_rows(problem.weights(self.T))
+        shape = (len(problem.y), len(self.T))
+        self.M = np.empty(shape, dtype)
+        self.U = np.zeros(shape, dtype)
+        self.t = np.zeros(shape[0])
         for b in problem.blocks:
             self.M[b] = problem.rows(b, dtype) @ TJ.astype(dtype)
-        self.ZM, self.ZU, self.V = problem.gram @ TJ, np.zeros_like(TJ), np.zeros_like(self.T)
+        self.ZM = problem.gram @ TJ
+        self.ZU = np.zeros_like(TJ)
+        self.V = np.zeros_like(self.T)
 
     def iterate(self) -> None:
         p, rho, sigma, dtype = self.problem, self.quadratic.rho, self.quadratic.sigma, self.M.dtype
@@ -125,7 +133,9 @@ class _Admm:
         S = self.quadratic.solve(B)
 
         SJ = _centre_rows(p.weights(S))
-        weights, cost, cap = SJ.astype(dtype), p.cost.astype(dtype), self.g / rho
+        weights = SJ.astype(dtype)
+        cost = p.cost.astype(dtype)
+        cap = self.g / rho
 
         def rows_step(b: slice) -> Matrix:
             Z = p.rows(b, dtype)
@@ -166,7 +176,7 @@ class _Admm:
         self.M = self.M.astype(np.float64, copy=False)
         self.U = self.U.astype(np.float64, copy=False)
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #942eac7a
+# %% ../../nbs/03_similarity/05_admm.ipynb #e35a0844
 def _price_factor(multiplier_lag: float, matrix_lag: float) -> float:
     """Return what to multiply rho by; 1 while the two parts of the gap are roughly balanced."""
     imbalance = 2 * max(multiplier_lag, 1e-30) / max(matrix_lag, 1e-30)
@@ -182,7 +192,9 @@ def _run_admm(
     common: _CommonPart | None = None,
 ) -> Solution:
     """Iterate until the gap is within `tol`. `step_for(rho)` is step 1 at that price."""
-    max_iter, start, mu = _check_limits(tol, max_iter, 5000), time.perf_counter(), problem.mu
+    max_iter = _check_limits(tol, max_iter, 5000)
+    start = time.perf_counter()
+    mu = problem.mu
     _check_mu(mu, below_one=True)
     if mu == 0:
         S = problem.project(problem.prior)
@@ -205,9 +217,10 @@ def _run_admm(
                 best_S, best = state.T, value
             bound = min(max(bound, floor), best)  # neither improves at every iteration
             history.append(Checkpoint(iteration, time.perf_counter() - start, best, bound))
-            if _share(best - bound, best) <= tol:
+            if _relative(best - bound, best) <= tol:
                 break
-            multiplier_lag, matrix_lag = value - L(state.T), L(state.T) - floor
+            multiplier_lag = value - L(state.T)
+            matrix_lag = L(state.T) - floor
             closing = multiplier_lag <= tol * value / 2  # all that is missing is the proof
             if common and not closing:
                 matrix_lag = min(matrix_lag, 20 * common.other_lag(state.residual()))
@@ -217,9 +230,9 @@ def _run_admm(
                 next_change = 1.2 * iteration
             if iteration == 300:
                 state.widen()
-    return _finish("ADMM", best_S, history, _share(best - bound, best) <= tol)
+    return _finish("ADMM", best_S, history, _relative(best - bound, best) <= tol)
 
-# %% ../../nbs/03_similarity/05_admm.ipynb #8a9dea14
+# %% ../../nbs/03_similarity/05_admm.ipynb #e66dccfd
 def solve_admm(
     Z: Matrix,
     y: Indices,
@@ -252,7 +265,8 @@ def solve_admm(
     problem = _Problem(Z, y, cost, mu)
     with _own_threads():
         w, Q = np.linalg.eigh(problem.gram)
-        step_for, common = partial(_QuadraticStep, w, Q), _CommonPart(problem, Q[:, -1])
+        step_for = partial(_QuadraticStep, w, Q)
+        common = _CommonPart(problem, Q[:, -1])
         return _run_admm(
             problem, step_for, tol, max_iter, verbose, common if common.is_common else None
         )

@@ -25,7 +25,7 @@ from .._progress import _bar, _Counter
 from .._types import Features, Indices, Matrix, Seed, Vector
 from .._validation import _check_positive, _new_features, _training_data
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #12b524b0
+# %% ../../nbs/03_similarity/01_embedding.ipynb #9cd92de9
 class _State(NamedTuple):
     A: Matrix  # (n, k): the dual variables of k SVMs
     active: NDArray[np.bool]  # (n, k)
@@ -78,15 +78,19 @@ def _steps(
             if change != 0:
                 for j in range(len(w)):
                     w[j] += change * x[j]
-                b[k], beta[k], moved[k] = b[k] + eta[k] * change, beta[k] + change, moved[k] + 1
+                b[k] = b[k] + eta[k] * change
+                beta[k] = beta[k] + change
+                moved[k] = moved[k] + 1
     return gap
 
 
 def _start(n: int, k: int, d: int, dtype: Any) -> _State:
-    A, active, W = np.zeros((n, k), dtype), np.ones((n, k), np.bool), np.zeros((k, d), dtype)
+    A = np.zeros((n, k), dtype)
+    active = np.ones((n, k), np.bool)
+    W = np.zeros((k, d), dtype)
     return _State(A, active, W, np.zeros(k), np.zeros(k), np.ones(k), np.zeros(k))
 
-# %% ../../nbs/03_similarity/01_embedding.ipynb #3f1babf8
+# %% ../../nbs/03_similarity/01_embedding.ipynb #ee4ddeeb
 def _one_versus_all(c: int) -> Matrix:
     return 2 * np.eye(c) - 1
 
@@ -95,7 +99,10 @@ class _Svms:
     """Several SVMs on the same rows, on their way to the optimum."""
 
     def __init__(self, design: _Design, y: Indices, signs: Matrix, C: float, seed: int) -> None:
-        self.design, self.y, self.C, self.rng = design, y, float(C), np.random.default_rng(seed)
+        self.design = design
+        self.y = y
+        self.C = float(C)
+        self.rng = np.random.default_rng(seed)
         self.signs = np.ascontiguousarray(signs, dtype=design.X.dtype)
         self.state = state = _start(len(y), signs.shape[1], len(design.mean), design.X.dtype)
         # Begin with each SVM's own class and twenty times as many other images.
@@ -123,7 +130,8 @@ class _Svms:
 
     def review(self) -> tuple[float, float]:
         """Mark the active pairs, and return the primal and the dual objective."""
-        (A, active, W, b, beta, _, _), weights = self.state, self.weights()
+        (A, active, W, b, beta, _, _) = self.state
+        weights = self.weights()
 
         def hinges(rows: slice) -> float:
             shortfall = 1 - self.signs[self.y[rows]] * (self.design.block(rows) @ weights)

@@ -31,7 +31,7 @@ def _violations(S: Matrix, Z: Matrix, y: Indices, cost: Matrix) -> Matrix:
     F += cost[y]
     return F
 
-# %% ../../nbs/03_similarity/02_problem.ipynb #ab964bb2
+# %% ../../nbs/03_similarity/02_problem.ipynb #6db79ab9
 class _Problem:
     """The data of eq. 11.
 
@@ -40,7 +40,8 @@ class _Problem:
     """
 
     def __init__(self, Z: Any, y: Any, cost: Any, mu: float) -> None:
-        Z, y = check_array(Z, dtype=[np.float64, np.float32], input_name="Z"), np.asarray(y)
+        Z = check_array(Z, dtype=[np.float64, np.float32], input_name="Z")
+        y = np.asarray(y)
         n, c = Z.shape
         if y.shape != (n,) or y.dtype.kind not in "iu" or y.min() < 0 or y.max() >= c:
             raise InputError(
@@ -49,8 +50,10 @@ class _Problem:
         _check_mu(mu)
         self.Z: Matrix = Z
         self.y: Indices = y.astype(np.intp)
-        self.cost, self.mu = np.ascontiguousarray(_check_cost(cost, c)), mu
-        self.prior, self.blocks = 1 - self.cost, _slices(n, max(2**17 // c, 1024))
+        self.cost = np.ascontiguousarray(_check_cost(cost, c))
+        self.mu = mu
+        self.prior = 1 - self.cost
+        self.blocks = _slices(n, max(2**17 // c, 1024))
 
     def rows(self, block: slice, dtype: Any = np.float64) -> Matrix:
         return np.ascontiguousarray(self.Z[block], dtype=dtype)
@@ -92,7 +95,8 @@ def _check_mu(mu: object, below_one: bool = False) -> None:
 
 def objective(S: Matrix, Z: Matrix, y: Indices, cost: Matrix, mu: float = 0.1) -> float:
     """Return eq. 11 for the similarity `S`, embeddings `Z` and classes `y` in 0..c-1."""
-    problem, S = _Problem(Z, y, cost, mu), np.asarray(S, dtype=np.float64)
+    problem = _Problem(Z, y, cost, mu)
+    S = np.asarray(S, dtype=np.float64)
     if S.shape != problem.cost.shape:
         raise InputError(f"S must have shape {problem.cost.shape}, not {S.shape}.")
     return problem.value(S)
@@ -108,7 +112,7 @@ def project_psd(S: Matrix) -> Matrix:
     L: Matrix = vectors * np.sqrt(np.maximum(values, 0))
     return L @ L.T
 
-# %% ../../nbs/03_similarity/02_problem.ipynb #65fba6e5
+# %% ../../nbs/03_similarity/02_problem.ipynb #940132c3
 class _Lagrangian:
     """The function below eq. 11 whose multipliers are `factor * multipliers(rows)`."""
 
@@ -116,7 +120,8 @@ class _Lagrangian:
         self, multipliers: Callable[[slice], Matrix], problem: _Problem, factor: float = 1.0
     ) -> None:
         def sums(b: slice) -> tuple[float, Matrix]:
-            y, allowed = problem.y[b], np.multiply(multipliers(b), factor, dtype=np.float64)
+            y = problem.y[b]
+            allowed = np.multiply(multipliers(b), factor, dtype=np.float64)
             constant = np.vdot(allowed.clip(0, problem.mu, out=allowed), problem.cost[y])
             allowed[np.arange(len(y)), y] -= allowed.sum(axis=1)  # the true class is pulled up
             return float(constant), problem.rows(b).T @ allowed
@@ -134,7 +139,7 @@ class _Lagrangian:
         centre = self.problem.prior - self.G / (2 * (1 - self.problem.mu))
         return self(self.problem.project(centre))
 
-# %% ../../nbs/03_similarity/02_problem.ipynb #7a7a0bf0
+# %% ../../nbs/03_similarity/02_problem.ipynb #ddf8c1f8
 class Checkpoint(NamedTuple):
     """The best objective and lower bound that a solver had after some iterations and seconds."""
 
@@ -143,8 +148,8 @@ class Checkpoint(NamedTuple):
     objective: float
     lower_bound: float | None
 
-
-def _share(difference: float, objective: float) -> float:
+# %% ../../nbs/03_similarity/02_problem.ipynb #3b4c075e
+def _relative(difference: float, objective: float) -> float:
     return max(difference, 0.0) / max(objective, 1e-4)
 
 
@@ -189,7 +194,7 @@ def _check_limits(tol: float, max_iter: int | None, default: int) -> int:
 def _finish(solver: str, S: Matrix, history: list[Checkpoint], converged: bool) -> Solution:
     """Make the record from the last checkpoint, and warn if the solver stopped short."""
     n_iter, _, value, bound = history[-1]
-    gap = None if bound is None else _share(value - bound, value)
+    gap = None if bound is None else _relative(value - bound, value)
     if not converged:
         state = "while still improving" if gap is None else f"at a gap of {gap:.2g}"
         message = f"{solver} stopped after {n_iter} iterations {state}. Raise tol, or any max_iter."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['solve_sdp']
 
-# %% ../../nbs/03_similarity/03_sdp.ipynb #9b02ee07
+# %% ../../nbs/03_similarity/03_sdp.ipynb #1a38c973
 import time
 import warnings
 from typing import Any
@@ -21,7 +21,7 @@ from hiersim_nb.similarity.problem import (
     _finish,
     _Lagrangian,
     _Problem,
-    _share,
+    _relative,
     project_psd,
 )
 
@@ -40,7 +40,7 @@ def _program(Z: Matrix, y: Indices, cost: Matrix, mu: float) -> tuple[Any, Any]:
     goal = mu * cp.sum(slack) + (1 - mu) * cp.sum_squares(S - (1 - cost))
     return cp.Problem(cp.Minimize(goal), [margins]), S
 
-# %% ../../nbs/03_similarity/03_sdp.ipynb #02b0787c
+# %% ../../nbs/03_similarity/03_sdp.ipynb #afb49f4a
 def solve_sdp(
     Z: Matrix,
     y: Indices,
@@ -53,7 +53,8 @@ def solve_sdp(
 ) -> Solution:
     """Minimise eq. 10 with cvxpy. The arguments are those of `solve_admm`; `max_iter` is 200."""
     problem = _Problem(Z, y, cost, mu)
-    max_iter, start = _check_limits(tol, max_iter, 200), time.perf_counter()
+    max_iter = _check_limits(tol, max_iter, 200)
+    start = time.perf_counter()
     program, variable = _program(problem.rows(slice(None)), problem.y, problem.cost, mu)
     with warnings.catch_warnings(), _bar("Similarity", "programs", verbose, 1) as bar:
         warnings.filterwarnings("ignore", "Solution may be inaccurate")  # judged below
@@ -67,6 +68,6 @@ def solve_sdp(
     bound, converged = None, program.status == "optimal"
     if mu < 1:
         bound = _Lagrangian(program.constraints[0].dual_value.__getitem__, problem).minimum()
-        converged = _share(value - bound, value) <= tol
+        converged = _relative(value - bound, value) <= tol
     last = Checkpoint(program.solver_stats.num_iters, time.perf_counter() - start, value, bound)
     return _finish("cvxpy", S, [last], converged)

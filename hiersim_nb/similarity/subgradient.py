@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['solve_subgradient']
 
-# %% ../../nbs/03_similarity/04_subgradient.ipynb #d1cda5a0
+# %% ../../nbs/03_similarity/04_subgradient.ipynb #e467a963
 import time
 
 import numpy as np
@@ -21,7 +21,7 @@ from hiersim_nb.similarity.problem import (
     _check_limits,
     _finish,
     _Problem,
-    _share,
+    _relative,
     project_psd,
 )
 
@@ -57,7 +57,7 @@ def _update(
             _add(change[y[i]], -entered, z)
     return slack, change.T
 
-# %% ../../nbs/03_similarity/04_subgradient.ipynb #8e2ae06c
+# %% ../../nbs/03_similarity/04_subgradient.ipynb #c0965cc1
 _PATIENCE = 1000
 
 
@@ -77,9 +77,11 @@ def solve_subgradient(
     iterations at which to stop, and `max_iter` is 30,000. The result has no lower bound.
     """
     problem = _Problem(Z, y, cost, mu)
-    max_iter, start = _check_limits(tol, max_iter, 30_000), time.perf_counter()
+    max_iter = _check_limits(tol, max_iter, 30_000)
+    start = time.perf_counter()
     S = best_S = project_psd(problem.prior)
-    total, active = np.zeros_like(S), np.zeros(problem.Z.shape, dtype=np.bool)
+    total = np.zeros_like(S)
+    active = np.zeros(problem.Z.shape, dtype=np.bool)
     best, previous, step, converged = np.inf, np.inf, np.nan, False
     history: list[Checkpoint] = []
 
@@ -102,6 +104,6 @@ def solve_subgradient(
 
             history.append(Checkpoint(len(history) + 1, time.perf_counter() - start, best, None))
             if len(history) > _PATIENCE:
-                converged = _share(history[-_PATIENCE - 1].objective - best, best) <= tol
+                converged = _relative(history[-_PATIENCE - 1].objective - best, best) <= tol
             bar.update()
     return _finish("The subgradient method", best_S, history, converged)

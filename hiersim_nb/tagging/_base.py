@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/05_tagging/05_base.ipynb #00da2ced
+# %% ../../nbs/05_tagging/05_base.ipynb #60ad9d1f
 from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, Literal, Self
@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags, check_scalar, gen_batches
 from sklearn.utils.validation import validate_data
 
 from .._memory import _check_memory
@@ -69,7 +69,7 @@ class _Tagger(BaseEstimator):
         tags.input_tags.pairwise = getattr(self, "kernel", None) == "precomputed"
         return tags
 
-# %% ../../nbs/05_tagging/05_base.ipynb #a5576a34
+# %% ../../nbs/05_tagging/05_base.ipynb #d827b9c8
 class _KernelTagger(_Tagger):
     kernel: str
     gamma: float | Literal["scale"]
@@ -105,10 +105,8 @@ class _KernelTagger(_Tagger):
             raise InputError(f"A precomputed kernel must be square, not of shape {X.shape}.")
         self.known_sets_, self.set_index_ = _known_sets(Y)
         self.frequency_ = Y.mean(axis=0)
-        rows, automatic = (
-            np.random.default_rng(0).permutation(len(Y))[:500],
-            self.threshold == "auto",
-        )
+        rows = np.random.default_rng(0).permutation(len(Y))[:500]
+        automatic = self.threshold == "auto"
         if m is not None and m < len(X):
             left_out = self._solve_low_rank(X, Y, m, rows)
         else:
@@ -153,10 +151,10 @@ class _KernelTagger(_Tagger):
         return self._raw_scores(others)
 
     def _balanced(self, raw: Matrix) -> Matrix:
-        scores = (raw - self._absent) * _balance_factors(
-            self.frequency_, self.balance
-        ) + self._absent
-        scores[:, self.frequency_ == 0], scores[:, self.frequency_ == 1] = -_CERTAIN, _CERTAIN
+        factors = _balance_factors(self.frequency_, self.balance)
+        scores = (raw - self._absent) * factors + self._absent
+        scores[:, self.frequency_ == 0] = -_CERTAIN
+        scores[:, self.frequency_ == 1] = _CERTAIN
         return scores
 
     def _set_scores(self, K: Matrix) -> Matrix:
@@ -169,8 +167,8 @@ class _KernelTagger(_Tagger):
         X = _new_features(self, X)
         self._check_options()
         size = int(np.clip(2**25 // max(len(self.dual_coef_), len(self.known_sets_)), 1, 2048))
-        for start in range(0, X.shape[0], size):
-            batch = _dense(X[start : start + size])
+        for rows in gen_batches(X.shape[0], size):
+            batch = _dense(X[rows])
             if self.kernel != "precomputed":
                 batch = _input_gram(batch, self.X_fit_, *self._kernel_options())
             yield batch

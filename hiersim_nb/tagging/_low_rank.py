@@ -39,12 +39,14 @@ def _nystroem(
         remainder[b] = np.maximum(diagonal - np.sum(mapped**2, axis=1), 0)
     return Phi, remainder, mapping
 
-# %% ../../nbs/05_tagging/09_low_rank.ipynb #c2d09786
+# %% ../../nbs/05_tagging/09_low_rank.ipynb #a240a0aa
 def _solve_low_rank_dual(
     Phi: Matrix, remainder: Vector, codes: Matrix, C: float, tol: float, max_iter: int
 ) -> DualSolution:
     """Solve the dual for Q = (Phi Phi' + diag(remainder)) * (codes codes')."""
-    Psi, rng, history = codes.astype(Phi.dtype), np.random.default_rng(0), list[float]()
+    Psi = codes.astype(Phi.dtype)
+    rng = np.random.default_rng(0)
+    history = list[float]()
     own = remainder * np.einsum("ij,ij->i", Psi, Psi)
     alpha, V = np.zeros(len(Phi)), np.zeros((Phi.shape[1], Psi.shape[1]), dtype=Phi.dtype)
     while len(history) < max_iter and (not history or history[-1] > tol):

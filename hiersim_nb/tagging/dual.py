@@ -73,7 +73,7 @@ def _penalised(Q: Matrix, codes: Matrix) -> tuple[Matrix, Matrix, float]:
     scaled = (np.sqrt(rho) * B).astype(Q.dtype)
     return (Q + scaled @ scaled.T if B.size else Q), B, rho
 
-# %% ../../nbs/05_tagging/03_dual.ipynb #0a35ae32
+# %% ../../nbs/05_tagging/03_dual.ipynb #f0b41111
 def solve_joint_dual(
     Q: Matrix,
     C: float = 1.0,
@@ -106,7 +106,9 @@ def solve_joint_dual(
         )
     Q, B, rho = _penalised(Q, codes)
     rng = np.random.default_rng(0)  # the order changes the path, not the optimum
-    alpha, gradient, prices = np.zeros(len(Q)), -np.ones(len(Q)), np.zeros(len(Q))
+    alpha = np.zeros(len(Q))
+    gradient = -np.ones(len(Q))
+    prices = np.zeros(len(Q))
     worst, history = 1.0, list[float]()
     while len(history) < max_iter and (not history or history[-1] > tol):
         worst = _sweep(Q, alpha, gradient, float(C), rng.permutation(len(Q)), 0.3 * worst)

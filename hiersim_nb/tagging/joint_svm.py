@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['JointSVM']
 
-# %% ../../nbs/05_tagging/06_joint_svm.ipynb #4f5d3b5a
+# %% ../../nbs/05_tagging/06_joint_svm.ipynb #61dd7033
 from numbers import Integral, Real
 from typing import Literal
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.utils import check_scalar
+from sklearn.utils import check_scalar, gen_batches
 
 from .._tags import _TagMatrix
 from .._types import Indices, Matrix, Seed
@@ -23,7 +23,7 @@ from ._kernels import _KERNELS, _input_gram, _output_gram, _tag_codes
 from ._low_rank import _nystroem, _solve_low_rank_dual
 from .dual import DualSolution, solve_joint_dual
 
-# %% ../../nbs/05_tagging/06_joint_svm.ipynb #c709429f
+# %% ../../nbs/05_tagging/06_joint_svm.ipynb #4e4157ca
 class JointSVM(_KernelTagger):
     """Xiong, Szedmak and Piater's tagger: all tags in one dual problem.
 
@@ -155,8 +155,7 @@ class JointSVM(_KernelTagger):
         Q = np.empty(K.shape, dtype=np.float32 if len(K) > 2000 else np.float64)
         narrow = codes.astype(Q.dtype)
         among_sets = None if self.output_kernel == "linear" else self._set_gram()
-        for start in range(0, len(K), 256):
-            b = slice(start, start + 256)
+        for b in gen_batches(len(K), 256):
             Ky = narrow[b] @ narrow.T if among_sets is None else among_sets[index[b]][:, index]
             np.multiply(K[b], Ky, out=Q[b], dtype=Q.dtype, casting="same_kind")
 
@@ -166,7 +165,8 @@ class JointSVM(_KernelTagger):
 
     def _solve_low_rank(self, X: Matrix, Y: _TagMatrix, m: int, rows: Indices) -> Matrix:
         _check_positive(C=self.C, tol=self.tol, max_iter=self.max_iter)
-        codes, kernel = self._set_codes()[self.set_index_], self._kernel_options()
+        codes = self._set_codes()[self.set_index_]
+        kernel = self._kernel_options()
         low_rank = _nystroem(X, m, kernel, self.random_state)[:2]
         self._keep(_solve_low_rank_dual(*low_rank, codes, self.C, self.tol, self.max_iter), codes)
         del low_rank
@@ -174,7 +174,9 @@ class JointSVM(_KernelTagger):
         return self._without_own_term(_input_gram(X[rows], X, *kernel), rows)
 
     def _keep(self, dual: DualSolution, codes: Matrix) -> None:
-        self.alpha_, self.objective_, self.n_iter_ = dual.alpha, dual.objective, len(dual.history)
+        self.alpha_ = dual.alpha
+        self.objective_ = dual.objective
+        self.n_iter_ = len(dual.history)
         self.dual_coef_ = dual.alpha[:, None] * codes
         self.intercept_ = dual.bias if self.fit_intercept else np.zeros(codes.shape[1])
 

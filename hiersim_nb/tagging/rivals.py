@@ -70,7 +70,7 @@ class IndependentSVMs(_KernelTagger):
         self.dual_coef_ = np.column_stack([coef for coef, _ in fitted])
         self.intercept_ = np.array([bias for _, bias in fitted])
 
-# %% ../../nbs/05_tagging/07_rivals.ipynb #c98cfe40
+# %% ../../nbs/05_tagging/07_rivals.ipynb #f7c9bddd
 class KernelRidgeTagger(_KernelTagger):
     """Kernel ridge regression on the tags, with ridge `alpha`. Otherwise like `JointSVM`."""
 
@@ -126,8 +126,10 @@ class KernelRidgeTagger(_KernelTagger):
             squares += phi.T @ phi
             products += phi.T @ (Y[b] - self.frequency_)
         factor, phi = self._factor(squares), Phi[rows].astype(np.float64)
-        weights, self.intercept_ = cho_solve(factor, products), self.frequency_
-        self.X_fit_, self.dual_coef_ = mapping.components_, mapping.normalization_.T @ weights
+        weights = cho_solve(factor, products)
+        self.intercept_ = self.frequency_
+        self.X_fit_ = mapping.components_
+        self.dual_coef_ = mapping.normalization_.T @ weights
         leverage = np.einsum("ij,ji->i", phi, cho_solve(factor, phi.T))[:, None]
         return np.asarray(Y[rows] - (Y[rows] - self.frequency_ - phi @ weights) / (1 - leverage))
 

@@ -84,7 +84,7 @@ def _delimited_or_spaced(text: str, format: str | None) -> list[_Row]:
         raise InputError(f"line {odd[0].line} should hold a parent and a child: {odd[0].cells}.")
     return rows
 
-# %% ../../nbs/01_taxonomy/04_formats.ipynb #96bb5207
+# %% ../../nbs/01_taxonomy/04_formats.ipynb #090fc910
 _IDENTIFIERS = {"", "id", "code", "key", "no", "number", "categoryid"}
 
 
@@ -115,7 +115,8 @@ def _path_column(
         )
 
     def whole(row: _Row) -> str:
-        text, leaf = row.cell(steps[0]), row.cell(leaves[0]) if leaves else ""
+        text = row.cell(steps[0])
+        leaf = row.cell(leaves[0]) if leaves else ""
         return text if leaf in ("", text.rpartition(">")[2].strip()) else f"{text} > {leaf}"
 
     return [(row.line, whole(row)) for row in rows]

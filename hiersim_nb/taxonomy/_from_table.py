@@ -147,12 +147,13 @@ def _warn_of_a_last_column(headings: list[str], rows: list[_Row], file: FilePath
         message = f"{file}: took {headings[last]!r} for the classes. If it is no rank, choose the"
         warnings.warn(f"{message} ranks with columns= (--columns).", stacklevel=5)
 
-# %% ../../nbs/01_taxonomy/05_tables.ipynb #ebe0a719
+# %% ../../nbs/01_taxonomy/05_tables.ipynb #a017b1fa
 def _select(
     headings: list[str], rows: list[_Row], columns: Sequence[str | int]
 ) -> tuple[list[str], list[_Row]]:
     """Keep the columns with these headings or positions, in the order given."""
-    known, width = [h.casefold() for h in headings], max((len(r.cells) for r in rows), default=0)
+    known = [h.casefold() for h in headings]
+    width = max((len(r.cells) for r in rows), default=0)
     places: dict[str | int, int] = {k: k for k in range(max(width, len(known)))}
     places |= {heading: known.index(heading) for heading in known}
     wanted = [c.strip().casefold() if isinstance(c, str) else c for c in columns]
@@ -218,7 +219,8 @@ def _table_tree(
         raise InputError("there is nothing below the header.")
     edge, names = ([], {}) if columns or format == "ranks" else _by_identifier(headings, rows)
     if edge:
-        format, (headings, rows) = "parent-child", _select(headings, rows, edge)
+        format = "parent-child"
+        (headings, rows) = _select(headings, rows, edge)
     elif chosen := columns or _useful_columns(headings):
         headings, rows = _select(headings, rows, chosen)
     form = format or _recognise(headings, rows)

@@ -43,14 +43,16 @@ def _loosely(label: object) -> str:
         unicodedata.normalize("NFKC", _text(label)).casefold().replace("_", " ").split()
     )
 
-# %% ../../nbs/01_taxonomy/07_labels.ipynb #5acb5786
+# %% ../../nbs/01_taxonomy/07_labels.ipynb #efc5dd3e
 class _Directory:
     """Finds nodes by label, and gives every node a label that finds it."""
 
     def __init__(
         self, names: Sequence[str], parents: Sequence[int], readable: Sequence[str] = ()
     ) -> None:
-        self.names, self.parents, self.inner = names, parents, set(parents)
+        self.names = names
+        self.parents = parents
+        self.inner = set(parents)
         self.most_parts = 1 + max(name.count(">") for name in names)
         self.exact: dict[str, list[int]] = defaultdict(list)
         self.loose: dict[str, list[int]] = defaultdict(list)
@@ -83,7 +85,8 @@ class _Directory:
             for node in nodes or sorted({node for end in ends for node in index.get(end, [])}):
                 path = [spell(part) for part in ">".join((_ROOT, *self.path(node))).split(">")]
                 if path[-len(wanted) :] == wanted:
-                    leaf, whole = node not in self.inner, len(wanted) >= len(path) - 1
+                    leaf = node not in self.inner
+                    whole = len(wanted) >= len(path) - 1
                     merit[node] = (leaf, whole) if nodes else (whole, leaf)
             if merit:
                 best = max(merit.values())

@@ -20,7 +20,7 @@ from ._from_table import _HEADINGS
 from ._labels import _text
 from ._nodes import _ROOT, _flatten, _from_edges, _Lists, _Nested
 
-# %% ../../nbs/01_taxonomy/06_notations.ipynb #9f5c78bd
+# %% ../../nbs/01_taxonomy/06_notations.ipynb #32b98c22
 def _without_title(tops: _Nested, line: int, path: FilePath) -> _Lists:
     first = next(iter(tops), "")
     if len(tops) > 1 and not tops[first] and any(tops.values()):
@@ -37,7 +37,8 @@ def _path_tree(lines: list[tuple[int, str]], path: FilePath) -> _Lists:
     numbered = all(re.match(r"\d+ - ", text) for _, text in lines if separator in text)
     tops: _Nested = {}
     for _, text in lines:
-        below, steps = tops, re.sub(r"^\d+ - ", "", text) if numbered else text
+        below = tops
+        steps = re.sub(r"^\d+ - ", "", text) if numbered else text
         for name in filter(None, map(str.strip, steps.split(separator))):
             below = below.setdefault(name, {})
     return _without_title(tops, lines[0][0] if lines else 1, path)
@@ -99,10 +100,11 @@ def _parse_newick(text: str) -> tuple[list[str], list[int]]:
         raise InputError("the file ends before all brackets are closed.")
     return names, parents
 
-# %% ../../nbs/01_taxonomy/06_notations.ipynb #d6aec374
+# %% ../../nbs/01_taxonomy/06_notations.ipynb #41e9ca2f
 def _newick_tree(text: str) -> _Lists:
     names, parents = _parse_newick(text)
-    inner, repeats = set(parents), Counter(zip(parents, names, strict=True))
+    inner = set(parents)
+    repeats = Counter(zip(parents, names, strict=True))
     leaves = [name for node, name in enumerate(names) if node not in inner]
     if not all(leaves):
         raise InputError("a leaf of the Newick tree has no name.")

@@ -27,7 +27,7 @@ from hiersim_nb.taxonomy._nodes import (
 )
 from ._notations import _from_nested
 
-# %% ../../nbs/01_taxonomy/02_tree.ipynb #f6ff71c8
+# %% ../../nbs/01_taxonomy/02_tree.ipynb #ead5ef59
 @dataclass(frozen=True, repr=False)
 class Taxonomy:
     """A tree of classes. Make one with `read`, `from_paths`, `from_edges` or `from_dict`.
@@ -120,7 +120,8 @@ class Taxonomy:
 
     def readable(self, labels: Iterable[Hashable]) -> list[str]:
         """Return the readable name of each label, or else the label as the tree spells it."""
-        nodes, shown = self._find(labels).tolist(), self.readable_names or self.names
+        nodes = self._find(labels).tolist()
+        shown = self.readable_names or self.names
         return [shown[n] if shown[n] != self.names[n] else self._directory.label(n) for n in nodes]
 
     @classmethod
@@ -175,6 +176,13 @@ class Taxonomy:
         return _heights(self.parents)
 
     @cached_property
+    def _depths(self) -> Indices:
+        depths = [0]
+        for parent in self.parents[1:]:
+            depths.append(depths[parent] + 1)
+        return np.array(depths)
+
+    @cached_property
     def _directory(self) -> _Directory:
         return _Directory(self.names, self.parents, self.readable_names)
 
@@ -188,10 +196,7 @@ class Taxonomy:
         return f"Taxonomy({np.sum(self._heights == 0)} leaves, height {self.height})"
 
     def __str__(self) -> str:
-        depths = [0]
-        for parent in self.parents[1:]:
-            depths.append(depths[parent] + 1)
-        rows = zip(depths, self.names, self.readable_names or self.names, strict=True)
+        rows = zip(self._depths, self.names, self.readable_names or self.names, strict=True)
         return "\n".join("  " * d + (n if n == shown else f"{n} ({shown})") for d, n, shown in rows)
 
 # %% ../../nbs/01_taxonomy/02_tree.ipynb #6e97ad84

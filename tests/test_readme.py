@@ -1,0 +1,115 @@
+"""Runs what the README says, and holds its figures to the experiments."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hiersim_nb.cli._demo import _write_outfits, _write_sample
+
+ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+BY_CI = ["make test", "make docs"]  # a test cannot run the tests
+
+installs = pytest.mark.skipif(
+    not os.environ.get("HIERSIM_TEST_INSTALL"),
+    reason="installs every dependency anew; set HIERSIM_TEST_INSTALL=1",
+)
+
+
+def blocks(language):
+    found = re.findall(rf"^``` ?{language}\n(.*?)^```", README, flags=re.S | re.M)
+    assert found
+    return found
+
+
+def commands(with_pip):
+    chosen = [block for block in blocks("sh") if ("pip install" in block) == with_pip]
+    return [line.partition("#")[0].strip() for block in chosen for line in block.splitlines()]
+
+
+def bash(lines, folder, **environment):
+    script = "\n".join(["set -eo pipefail", *lines])
+    options = {"cwd": folder, "env": os.environ | environment, "text": True}
+    done = subprocess.run(["bash", "-c", script], capture_output=True, **options)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+@pytest.fixture
+def clone(tmp_path):
+    shutil.copytree(ROOT / "hiersim_nb", tmp_path / "hiersim_nb")
+    for name in ["pyproject.toml", "Makefile", "README.md", "LICENSE"]:
+        shutil.copy(ROOT / name, tmp_path)
+    return tmp_path
+
+
+def outside_this_environment():
+    own = str(Path(sys.executable).parent)
+    others = [folder for folder in os.environ["PATH"].split(os.pathsep) if folder != own]
+    return {"PATH": os.pathsep.join(others), "MAKEFLAGS": ""}
+
+
+def test_the_python():
+    names = {}
+    exec("\n".join(blocks("python")), names)
+    assert len(names["best"]) == len(names["safe"]) == len(names["clothes"].test_labels)
+    assert names["tagger"].classes_.size == 10
+
+
+def test_the_hiersim_commands_on_part_of_the_demos_data(tmp_path):
+    _write_sample(tmp_path / "photos", limit=120)
+    _write_outfits(tmp_path / "outfits", limit=60)
+    lines = [line for line in commands(with_pip=False) if line.startswith("hiersim ")]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    printed = bash(lines, tmp_path, PATH=path)
+    assert "hierarchical loss" in printed and "image,tags" in printed
+    assert (tmp_path / "report/index.html").is_file() and (tmp_path / "answers.csv").is_file()
+
+
+@installs
+def test_all_commands_in_order_in_a_new_clone(clone):
+    lines = [line for line in commands(with_pip=False) if line not in BY_CI]
+    printed = bash(lines, clone, **outside_this_environment())
+    assert "Classifying Fashion-MNIST" in printed and "image,tags" in printed
+
+
+@installs
+def test_the_route_without_make_in_a_new_clone(clone):
+    printed = bash(commands(with_pip=True), clone, **outside_this_environment())
+    assert "Classifying Fashion-MNIST" in printed
+
+
+def test_ci_runs_the_rest():
+    script = (ROOT / ".ci/run").read_text()
+    assert all(re.search(rf"^(\w+=1 )?{command}$", script, flags=re.M) for command in BY_CI)
+    assert "HIERSIM_TEST_INSTALL=1 make test" in script
+    assert set(re.findall(r"^``` ?(\w+)", README, flags=re.M)) == {"sh", "python"}
+
+
+def test_the_links_lead_to_files():
+    links = re.findall(r'(?:\]\(|src=")([^)#"\s]+)', README)
+    assert any(link.endswith(".png") for link in links)
+    assert [link for link in links if not (ROOT / link).is_file()] == []
+
+
+def numbers(text):
+    return {float(number) for number in re.findall(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])", text)}
+
+
+def test_every_figure_is_in_its_experiments_stored_output():
+    section = README.split("## Results")[1].split("\n## ")[0]
+    rows = [line for line in section.splitlines() if line.startswith("| [")]
+    assert rows and not numbers("\n".join(set(section.splitlines()) - set(rows)))
+    for row in rows:
+        link, figures = re.fullmatch(r"\| \[.*?\]\((.*?)\)(.*)", row).groups()
+        cells = json.loads((ROOT / link).read_text(encoding="utf-8"))["cells"]
+        outputs = [output for cell in cells for output in cell.get("outputs", [])]
+        shown = [o.get("text") or o["data"].get("text/html") or "" for o in outputs]
+        stored = numbers("".join("".join(lines) for lines in shown))
+        assert numbers(figures) and numbers(figures) <= stored, row
