@@ -22,7 +22,7 @@ from hiersim_nb import (
     save,
 )
 from hiersim_nb.datasets import sample_taxonomy
-from hiersim_nb.metrics import hierarchical_loss, node_accuracy, specificity
+from hiersim_nb.metrics import hierarchical_loss, hierarchical_prf, node_accuracy, specificity
 from hiersim_nb.similarity import SimilaritySearch
 
 
@@ -182,3 +182,12 @@ def test_models_come_back_whole(blobs, tmp_path):
     assert_array_equal(index.search(X, 1)[0].ravel(), np.arange(120))
     with pytest.raises(InputError, match="Cannot save a LinearSVC"):
         save(HierarchicalClassifier(tree, LinearSVC()).fit(X, y), tmp_path / "m")
+
+
+def test_precision_recall_and_f1_agree_with_hiclass(sample):
+    theirs = pytest.importorskip("hiclass.metrics")
+    tree, rng = sample.taxonomy, np.random.default_rng(0)
+    truth, answers = rng.choice(tree.leaves, 300), rng.choice(tree.names[1:], 300)
+    paths = [[(*tree.path(label), "", "", "")[:4] for label in y] for y in (truth, answers)]
+    expected = [measure(*paths) for measure in (theirs.precision, theirs.recall, theirs.f1)]
+    assert list(hierarchical_prf(truth, answers, tree).values()) == pytest.approx(expected)
