@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +26,8 @@ from hiersim_nb.tagging import AutoTagger
 distributed = pytest.importorskip("distributed")
 
 
-@pytest.fixture(scope="module")
-def cluster():
+@contextmanager
+def new_cluster():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with (
         distributed.LocalCluster(host="127.0.0.1", silence_logs=50, **options) as local,
@@ -36,10 +36,17 @@ def cluster():
         yield client
 
 
+@pytest.fixture(scope="module")
+def client():
+    with new_cluster() as client:
+        yield client
+
+
 @pytest.fixture
-def client(cluster):
-    cluster.wait_for_workers(2, timeout=120)  # a killed worker is replaced
-    return cluster
+def doomed():
+    """A cluster for one test, since Dask does not always replace a killed worker."""
+    with new_cluster() as client:
+        yield client
 
 
 def on_cluster(client, work):
@@ -84,7 +91,7 @@ def test_folds_give_the_same_tagger(client, blobs):
     assert there.cv_results_ == AutoTagger(["joint-svm"], n_jobs=1).fit(X, tags).cv_results_
 
 
-def test_losing_the_worker_that_holds_the_features_changes_nothing(client, wide, tmp_path):
+def test_losing_the_worker_that_holds_the_features_changes_nothing(doomed, wide, tmp_path):
     mark = str(tmp_path / "killed")
 
     class DieOnce(distributed.WorkerPlugin):
@@ -103,27 +110,22 @@ def test_losing_the_worker_that_holds_the_features_changes_nothing(client, wide,
                 psutil.Process().kill()
 
     model = HierarchicalClassifier()
-    client.register_plugin(DieOnce(), name="die")
-    there = on_cluster(client, lambda: clone(model).fit(*wide))
-    client.unregister_worker_plugin("die")
+    doomed.register_plugin(DieOnce(), name="die")
+    there = on_cluster(doomed, lambda: clone(model).fit(*wide))
     assert Path(mark).exists()
     here = model.set_params(n_jobs=1).fit(*wide)
     assert there.cv_results_ == here.cv_results_
     assert_array_equal(there.predict_proba(wide[0]), here.predict_proba(wide[0]))
 
 
-def test_a_task_that_kills_every_worker_is_an_error_and_no_hang(client):
-    def allow(failures):
-        client.cluster.scheduler.allowed_failures = failures
-
+def test_a_task_that_kills_every_worker_is_an_error_and_no_hang(doomed):
     def fatal():
         time.sleep(0.2)
         os._exit(1)
 
-    allow(0)
+    doomed.cluster.scheduler.allowed_failures = 0
     with pytest.raises(ChildProcessError, match="gave up"), parallel_config(backend="dask"):
         _in_parallel(fatal, [()], -1)
-    allow(3)
 
 
 def test_the_command_line_writes_the_same_model(client, hiersim, photos, tmp_path):
