@@ -134,6 +134,8 @@ def test_the_column_of_the_classes_can_be_named(read, tmp_path):
         read_dataset(tmp_path, label="product")
     with pytest.raises(InputError, match="--label"):
         read("file,product\na.png,Kiwi\nb.png,Fig")
+    with pytest.raises(InputError, match=r"line 3 has no label under 'Category'.*--label"):
+        read("file,Category,Product\na.png,Apple,Gala\nb.png,,Fig")
 
 
 def test_bare_file_names_beside_the_folder_of_photographs(read, tmp_path):

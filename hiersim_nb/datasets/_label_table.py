@@ -66,7 +66,7 @@ def _find_header(rows: list[_Row], label: str | None) -> tuple[dict[str, int], _
         raise InputError("there are no rows below its header.")
     return columns, header, below
 
-# %% ../../nbs/08_data/02_label_tables.ipynb #4f21f7b8
+# %% ../../nbs/08_data/02_label_tables.ipynb #f1549d72
 def _file_in(folder: Path, cell: str) -> Path | None:
     name = cell.replace("\\", "/")
     for spelling in [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]:
@@ -111,11 +111,14 @@ def _rows_by_image(rows: list[_Row], column: int, table: Path) -> dict[Path, lis
     return found
 
 
-def _one_label(rows: list[_Row], column: int) -> str:
+def _one_label(rows: list[_Row], header: _Row, column: int) -> str:
     first = rows[0]
     for row in rows:
         if not row.cell(column):
-            raise InputError(f"line {row.line} has no label.")
+            raise InputError(
+                f"line {row.line} has no label under {header.cells[column]!r}. "
+                "If another column holds the classes, name it with label= (--label)."
+            )
         if row.cell(column) != first.cell(column):
             raise InputError(
                 f"line {row.line} calls an image {row.cell(column)!r}, but line "
@@ -211,7 +214,7 @@ def _tag_columns(header: _Row, rows: list[_Row], columns: dict[str, int], table:
         warnings.warn(f"{table}: not 0 and 1, and so no tags: {_some(others)}.", stacklevel=4)
     return tags
 
-# %% ../../nbs/08_data/02_label_tables.ipynb #f86a922e
+# %% ../../nbs/08_data/02_label_tables.ipynb #5ddde9d1
 def _check_widths(header: _Row, rows: list[_Row], columns: dict[str, int]) -> None:
     """Refuse cells beyond the header, unless they continue a last column of tags."""
     if "tags" in columns and _word(header.cells[-1]) == _word(header.cells[columns["tags"]]):
@@ -253,7 +256,7 @@ def _read_label_table(
         images = _rows_by_image(rows, columns["image"], table)
         labels: list[Any]
         if "label" in columns:
-            labels = [_one_label(own, columns["label"]) for own in images.values()]
+            labels = [_one_label(own, header, columns["label"]) for own in images.values()]
         elif "tags" in columns:
             listed = _listed_tags(list(images.values()), header, columns["tags"], table)
             labels = [_tidy(tags) for tags in listed]
