@@ -64,8 +64,8 @@ class _Renderer:
         methods = _methods(self.symbol) if inspect.isclass(self.symbol) else ""
         return "\n\n".join([heading, f"```python\n{call}\n```", text, methods]).rstrip()
 
-# %% ../nbs/10_support/05_docs.ipynb #85b59331
+# %% ../nbs/10_support/05_docs.ipynb #2ad47101
 def _shorten_docstrings(cell: Any) -> None:
     if cell.cell_type == "code" and "exports" in cell.directives_:
-        sections = r'\n\n +(?:Parameters|Attributes)\n +-{3,}\n.*?"""'
-        cell.source = re.sub(sections, '"""', cell.source, flags=re.S)
+        sections = r'\n\n +(?:Parameters|Attributes)\n +-{3,}\n.*?(?="{3})'
+        cell.source = re.sub(sections, "", cell.source, flags=re.S)
