@@ -13,6 +13,7 @@ def without_remote_scripts(page: str) -> str:
 def for_the_site(page: str) -> str:
     """nbdev links every name in backticks, but methods and helpers have no entry of their own."""
     page = re.sub(r'(\.html)#_[\w.]*("><code>)', r"\1\2", page)
+    page = re.sub(r'(internals/\w+\.html)#[\w.]*("><code>)', r"\1\2", page)
     page = re.sub(r'(\.html#\w+)\.\w+("><code>)', r"\1\2", page)
     return without_remote_scripts(page)
 

@@ -22,6 +22,15 @@ website:
     collapse-level: 1
     contents:
       - index.ipynb
+      - guides/reading.ipynb
+      - section: 1. The papers
+        contents: 1_papers/*.ipynb
+      - section: 2. Baselines
+        contents: 2_baselines/*.ipynb
+      - section: 3. Beyond the papers
+        contents: 3_beyond/*.ipynb
+      - section: 4. The toolkit
+        contents: 4_toolkit/*.ipynb
       - section: Guides
         contents:
           - guides/your_photos.ipynb
@@ -30,31 +39,12 @@ website:
           - guides/which_method.ipynb
           - guides/input_formats.ipynb
           - guides/large_data.ipynb
-      - guides/reading.ipynb
-      - section: 1. Taxonomies
-        contents: 01_taxonomy/*.ipynb
-      - section: 2. Images
-        contents: 02_images/*.ipynb
-      - section: 3. The learned similarity
-        contents: 03_similarity/*.ipynb
-      - section: 4. Beyond the paper
-        contents: 04_decision/*.ipynb
-      - section: 5. Tagging
-        contents: 05_tagging/*.ipynb
-      - section: 6. Baselines
-        contents: 06_baselines/*.ipynb
-      - section: 7. Measuring and comparing
-        contents: 07_measures/*.ipynb
-      - section: 8. Data and model files
-        contents: 08_data/*.ipynb
-      - section: 9. Command line
-        contents: 09_command_line/*.ipynb
+          - guides/papers.ipynb
+          - guides/contributing.ipynb
       - section: Experiments
         contents: experiments/*.ipynb
-      - guides/papers.ipynb
-      - section: Support code
-        contents: 10_support/*.ipynb
       - reference.ipynb
-      - guides/contributing.ipynb
+      - section: Internals
+        contents: internals/*.ipynb
 
 metadata-files: [nbdev.yml]

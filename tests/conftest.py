@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from hiersim_nb import Taxonomy
 from hiersim_nb.cli import main
-from hiersim_nb.cli._demo import _write_sample
+from hiersim_nb.cli._demo import write_sample
 from hiersim_nb.datasets import load_sample
 
 os.environ["MPLBACKEND"] = "Agg"
@@ -35,7 +35,7 @@ def sample():
 def photos(tmp_path_factory):
     """120 training and 120 test photographs in nested class folders. Do not change them."""
     top = tmp_path_factory.mktemp("photos")
-    _write_sample(top, limit=120)
+    write_sample(top, limit=120)
     return top
 
 

@@ -6,9 +6,9 @@ from scipy.sparse import csr_matrix
 from sklearn.exceptions import ConvergenceWarning
 
 from hiersim_nb import InputError, load, save
+from hiersim_nb._core.standardising import Standardised
 from hiersim_nb.baselines import HPS, DistLearning, FlatRidge, FlatSVM, SSVMtax, SVMtax, Taxem
 from hiersim_nb.baselines.ssvmtax import _solve_structured
-from hiersim_nb.similarity.embedding import _Design
 
 every_rival = pytest.mark.parametrize(
     "rival", [FlatSVM, FlatRidge, HPS, SVMtax, SSVMtax, Taxem, DistLearning]
@@ -65,6 +65,6 @@ def test_taxem_without_learning_puts_the_prototypes_at_their_costs(blobs):
 
 
 def test_the_structured_svm_warns_when_it_stops_short(blobs):
-    design, y = _Design(blobs[0], np.arange(120), True), np.arange(120) % 4
+    design, y = Standardised(blobs[0], np.arange(120), True), np.arange(120) % 4
     with pytest.warns(ConvergenceWarning, match="stopped after 1 sweeps"):
         _solve_structured(design, y, 1 - np.eye(4), np.eye(4), 10.0, 1e-6, 1, 0)

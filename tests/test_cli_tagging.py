@@ -5,14 +5,14 @@ import json
 import pytest
 
 from hiersim_nb import load, read_dataset
-from hiersim_nb.cli._demo import _write_outfits
+from hiersim_nb.cli._demo import write_outfits
 from hiersim_nb.metrics import tag_scores
 
 
 @pytest.fixture(scope="module")
 def outfits(hiersim, tmp_path_factory):
     top = tmp_path_factory.mktemp("outfits")
-    _write_outfits(top, limit=100)
+    write_outfits(top, limit=100)
     hiersim("train", top / "train.csv", "--out", top / "m", "--words", 50)
     return top
 

@@ -20,7 +20,7 @@ from hiersim_nb import (
     SemanticEmbedding,
     read_dataset,
 )
-from hiersim_nb._parallel import _in_parallel
+from hiersim_nb._core.parallel import in_parallel
 from hiersim_nb.tagging import AutoTagger
 
 distributed = pytest.importorskip("distributed")
@@ -125,7 +125,7 @@ def test_a_task_that_kills_every_worker_is_an_error_and_no_hang(doomed):
 
     doomed.cluster.scheduler.allowed_failures = 0
     with pytest.raises(ChildProcessError, match="gave up"), parallel_config(backend="dask"):
-        _in_parallel(fatal, [()], -1)
+        in_parallel(fatal, [()], -1)
 
 
 def test_the_command_line_writes_the_same_model(client, hiersim, photos, tmp_path):

@@ -9,7 +9,7 @@ from PIL import Image
 from sklearn.preprocessing import normalize
 
 from hiersim_nb import InputError, PretrainedFeatures, load, save
-from hiersim_nb.cli._demo import _write_outfits, _write_sample
+from hiersim_nb.cli._demo import write_outfits, write_sample
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_the_real_network_with_its_own_preprocessing(transformers, sample):
 
 
 def test_the_real_network_serves_the_command_line(transformers, hiersim, tmp_path):
-    _write_sample(tmp_path, limit=40)
+    write_sample(tmp_path, limit=40)
     hiersim(
         "train", tmp_path / "train", "--features", "facebook/dinov2-small", "--out", tmp_path / "m"
     )
@@ -59,7 +59,7 @@ def test_a_local_network_serves_tagging_from_any_folder(
     write_tiny_network, hiersim, tmp_path, monkeypatch
 ):
     write_tiny_network()
-    _write_outfits(tmp_path, limit=12)
+    write_outfits(tmp_path, limit=12)
     monkeypatch.chdir(tmp_path)
     hiersim("train", "train.csv", "--features", "net+color", "--method", "joint-svm", "--out", "m")
     monkeypatch.chdir(tmp_path / "test")

@@ -1,5 +1,6 @@
-"""The public names and signatures. Run this file to write them to public_api.txt."""
+"""The public names and signatures. Run this file to add the new ones to public_api.txt."""
 
+import ast
 import inspect
 import pkgutil
 from importlib import import_module
@@ -51,15 +52,48 @@ def public_api():
                 yield name + signature(value)
 
 
+def promises(lines):
+    """An option with choices promises each of them, so that more can be added on a new line."""
+    for line in lines:
+        start, _, choices = line.rpartition(" ")
+        yield from [f"{start} {c}" for c in choices.split("|")] if "|" in choices else [line]
+
+
 def test_the_public_names_and_signatures_are_those_listed():
-    assert list(public_api()) == LIST.read_text().splitlines()
+    assert set(promises(public_api())) == set(promises(LIST.read_text().splitlines()))
+
+
+def test_type_checkers_see_the_lazy_names():
+    tree = ast.parse(Path(hiersim_nb.__file__).read_text())
+    [block] = [node.body for node in tree.body if isinstance(node, ast.If)]
+    seen = {alias.asname: statement.module for statement in block for alias in statement.names}
+    assert seen == dict.fromkeys(hiersim_nb._MODULES) | hiersim_nb._HOME
+    assert all(getattr(hiersim_nb, name) for name in seen) and set(seen) <= set(dir(hiersim_nb))
+    assert not hasattr(hiersim_nb, "misspelt")
 
 
 def test_no_helper_is_public_by_accident():
     for name in ALL_MODULES:
-        package, _, last = name.rpartition(".")
-        if package != "hiersim_nb" and not last.startswith("_"):
+        package = name.rpartition(".")[0]
+        if package != "hiersim_nb" and "._" not in name:
             assert set(import_module(name).__all__) <= set(import_module(package).__all__), name
+
+
+def test_released_modules_keep_their_paths():
+    released = {
+        "baselines": "dist_learning flat hps ridge ssvmtax svmtax taxem",
+        "cli": "commands",
+        "comparison": "result running",
+        "datasets": "reading sample",
+        "decision": "hierarchical tree_softmax",
+        "images": "bag_of_words colour combining pretrained reading sift",
+        "metrics": "classification hierarchy tagging",
+        "similarity": "admm classifier embedding problem retrieval sdp subgradient",
+        "tagging": "auto dual joint_svm rivals",
+        "taxonomy": "tree",
+    }
+    paths = {f"hiersim_nb.{part}.{m}" for part, names in released.items() for m in names.split()}
+    assert paths <= set(ALL_MODULES)
 
 
 def test_everything_public_has_a_docstring():
@@ -68,4 +102,7 @@ def test_everything_public_has_a_docstring():
 
 
 if __name__ == "__main__":
-    LIST.write_text("".join(f"{line}\n" for line in public_api()))
+    listed = LIST.read_text().splitlines()
+    known = set(promises(listed))
+    new = [line for line in public_api() if not known.issuperset(promises([line]))]
+    LIST.write_text("".join(f"{line}\n" for line in listed + new))

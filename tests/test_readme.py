@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hiersim_nb.cli._demo import _write_outfits, _write_sample
+from hiersim_nb.cli._demo import write_outfits, write_sample
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -63,8 +63,8 @@ def test_the_python():
 
 
 def test_the_hiersim_commands_on_part_of_the_demos_data(tmp_path):
-    _write_sample(tmp_path / "photos", limit=120)
-    _write_outfits(tmp_path / "outfits", limit=60)
+    write_sample(tmp_path / "photos", limit=120)
+    write_outfits(tmp_path / "outfits", limit=60)
     lines = [line for line in commands(with_pip=False) if line.startswith("hiersim ")]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     printed = bash(lines, tmp_path, PATH=path)
@@ -90,6 +90,12 @@ def test_ci_runs_the_rest():
     assert all(re.search(rf"^(\w+=1 )?{command}$", script, flags=re.M) for command in BY_CI)
     assert "HIERSIM_TEST_INSTALL=1 make test" in script
     assert set(re.findall(r"^``` ?(\w+)", README, flags=re.M)) == {"sh", "python"}
+
+
+def test_the_first_screen_links_the_five_pieces():
+    top = "\n".join(README.splitlines()[:60]).partition("make test")[2]
+    for piece in ["cost_matrix", "embedding", "sdp", "subgradient", "dual"]:
+        assert re.search(rf"nbs/1_papers/\d+_{piece}\.ipynb", top)
 
 
 def test_the_links_lead_to_files():

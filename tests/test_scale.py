@@ -19,11 +19,11 @@ from hiersim_nb import (
     SemanticEmbedding,
     SimilarityClassifier,
     TreeSoftmaxClassifier,
-    _memory,
     load,
     save,
 )
-from hiersim_nb.cli._demo import _write_outfits
+from hiersim_nb._core import validation
+from hiersim_nb.cli._demo import write_outfits
 from hiersim_nb.images import DenseSiftBow
 from hiersim_nb.similarity import objective, solve_admm
 from hiersim_nb.tagging import AutoTagger, IndependentSVMs, KernelRidgeTagger
@@ -143,13 +143,13 @@ def test_a_kernel_that_cannot_fit_is_refused(make):
 
 
 def test_the_command_line_refuses_before_it_describes_an_image(hiersim, tmp_path, monkeypatch):
-    _write_outfits(tmp_path, limit=60)
+    write_outfits(tmp_path, limit=60)
     train = ["train", tmp_path / "train.csv", "--out", tmp_path / "m", "--words", 10]
     train += ["--method", "joint-svm"]
-    monkeypatch.setattr(_memory, "_memory", lambda: 60_000)
-    monkeypatch.setattr(_memory, "_HARMLESS", 0)
+    monkeypatch.setattr(validation, "_memory", lambda: 60_000)
+    monkeypatch.setattr(validation, "_HARMLESS", 0)
     with monkeypatch.context() as patch:
-        patch.delattr(DenseSiftBow, "_draw")
+        patch.delattr(DenseSiftBow, "_descriptors")
         assert "--components" in hiersim(*train, status=2).stderr
     hiersim(*train, "--components", 10, "--features", "sift")
     assert load(tmp_path / "m")[-1].best_estimator_.n_components == 10
@@ -167,7 +167,7 @@ print(json.dumps([len(compiled.buffer), sorted(heavy)]))
 
 
 def test_help_and_prediction_compile_nothing_and_import_nothing_heavy(hiersim, photos, tmp_path):
-    _write_outfits(tmp_path, limit=40)
+    write_outfits(tmp_path, limit=40)
     photo = tmp_path / "test/0000.png"
     for name, data in [("classes", photos / "train"), ("tags", tmp_path / "train.csv")]:
         hiersim("train", data, "--out", tmp_path / name, "--words", 10)

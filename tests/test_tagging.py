@@ -169,7 +169,7 @@ def test_auto_keeps_groups_together():
     ids=str,
 )
 def test_bad_options_are_refused(tagged, tagger):
-    with pytest.raises(ValueError, match=r"must|need|== 0"):
+    with pytest.raises(InputError, match=r"must|need"):
         tagger.fit(*tagged)
 
 

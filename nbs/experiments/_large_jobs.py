@@ -20,7 +20,7 @@ from hiersim_nb import (
     read_dataset,
 )
 from hiersim_nb.metrics import hierarchical_loss
-from hiersim_nb.similarity import classifier, embedding, solve_admm, solve_subgradient
+from hiersim_nb.similarity import _svm, classifier, solve_admm, solve_subgradient
 
 SIGNAL, PENALTY = 0.38, 0.125
 
@@ -44,7 +44,7 @@ def ilsvrc_size(file: Path) -> dict[str, Any]:
     X, operations, seen = np.load(file, mmap_mode="r"), [], {}
     y, d = names[np.arange(len(X)) % len(names)], X.shape[1]
 
-    class Counted(embedding._Svms):
+    class Counted(_svm._Svms):
         def sweep(self) -> float:
             visited, gap = np.count_nonzero(self.state.active), super().sweep()
             operations.append(2.0 * d * (visited + self.state.moved.sum()))
@@ -63,7 +63,7 @@ def ilsvrc_size(file: Path) -> dict[str, Any]:
 
     compile_loops()
     model = SimilarityClassifier(tree, C=PENALTY, rescale=True, tol=0.01)
-    with patch.object(embedding, "_Svms", Counted), patch.dict(classifier._SOLVERS, admm=watched):
+    with patch.object(_svm, "_Svms", Counted), patch.dict(classifier._SOLVERS, admm=watched):
         start = time.perf_counter()
         model.fit(X, y)
     seen |= {"seconds": time.perf_counter() - start, "GB": peak_gb()}

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
 
 from hiersim_nb import Taxonomy
-from hiersim_nb._folds import _folds
-from hiersim_nb._search import _search
+from hiersim_nb._core.folds import make_folds
+from hiersim_nb._core.search import search_scale
 from hiersim_nb.metrics import hierarchical_loss
 
 
@@ -31,14 +31,14 @@ class Peer(ClassifierMixin, BaseEstimator):
         self.mean_, self.scale_ = X.mean(axis=0), np.sqrt(X.var(axis=0).sum())
 
         def loss(C: float) -> float:
-            model, folds = clone(self).set_params(C=C), _folds(codes, 3)
+            model, folds = clone(self).set_params(C=C), make_folds(codes, 3)
             answers = [model.fit(X[train], y[train]).predict(X[rows]) for train, rows in folds]
             truth = [y[rows] for _, rows in folds]
             return hierarchical_loss(np.concatenate(truth), np.concatenate(answers), self.taxonomy)
 
         self.C_ = self.C
         if self.C == "auto":
-            self.C_ = next(iter(_search(lambda values: list(map(loss, values)), 4.0, reach=8)))
+            self.C_ = next(iter(search_scale(lambda values: list(map(loss, values)), 4.0, reach=8)))
         self.model_ = self.train(self.scaled(X), y)
         return self
 

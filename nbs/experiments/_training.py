@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import hiersim_nb
 from hiersim_nb.comparison import Comparison
-from hiersim_nb.comparison.running import _measure
+from hiersim_nb.metrics._heights import measure_images
 
 
 def entry(estimator: Any, task: Problem) -> Path:
@@ -83,7 +83,7 @@ def comparison(methods: Mapping[str, Any], name: str, n_draws: int | None = None
         task = problem(name, draw)
         for method, make in methods.items():
             model = model_for(make, name, draw)
-            measures[method][draw] = _measure(model, task.X_test, task.y_test, task.taxonomy)
+            measures[method][draw] = measure_images(model, task.X_test, task.y_test, task.taxonomy)
     joined = {method: pd.concat(parts, names=["split"]) for method, parts in measures.items()}
     ratio = OVERLAP.get(name, len(task.y_test) / len(task.y))
     return Comparison(joined, dict.fromkeys(methods, np.nan), ratio, next(iter(methods)))

@@ -1,0 +1,1 @@
+"""Reading and writing: tables, trees, images, atomic files and the cache."""

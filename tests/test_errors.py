@@ -1,0 +1,107 @@
+"""Bad options and failed solves end in our own errors, which older handlers still catch."""
+
+import pickle
+
+import cvxpy
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from hiersim_nb import InputError, SolverError, compare
+from hiersim_nb._core import registry
+from hiersim_nb.datasets import sample_embedding
+from hiersim_nb.similarity import SimilaritySearch, solve_admm, solve_sdp, solve_subgradient
+from hiersim_nb.tagging import AutoTagger, JointSVM, KernelRidgeTagger, solve_joint_dual
+
+SOURCES = [*registry.CLASSIFIERS.values(), *registry.TAGGERS.values(), *registry.FEATURES.values()]
+ESTIMATORS = [
+    registry.import_class(source)() for source in dict.fromkeys(SOURCES + registry.UNNAMED)
+]
+ESTIMATORS += [JointSVM("poly", n_components=5), KernelRidgeTagger("poly", n_components=5)]
+SWITCHES = {"verbose", "fit_intercept"}  # any value is true or false
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
+def test_a_bad_option_is_an_input_error(estimator, blobs, sample):
+    images = type(estimator).__module__.startswith("hiersim_nb.images.")
+    images &= type(estimator).__name__ != "CenteredNormalizer"
+    X, y = sample.train_images[:12] if images else blobs[0][:12], blobs[1][:12]
+    network = type(estimator).__name__ == "PretrainedFeatures"
+    refused = set()
+    for key in estimator.get_params().keys() - SWITCHES - {"device", "cache"}:
+        for value in [-7.5] if network else ["a", -7.5, 0, [[1]], None]:
+            try:
+                clone(estimator).set_params(**{key: value}).fit(X, y)
+            except InputError:
+                refused.add(key)
+    unused = {"random_state", "coef0", "n_jobs", "rescale", "max_iter"}
+    assert estimator.get_params().keys() - refused <= SWITCHES | unused | {"device", "cache"}
+
+
+def test_what_was_a_type_error_or_a_value_error_still_is(blobs):
+    X, y, tree = blobs
+    for call, old in [
+        (lambda: JointSVM(k="a").fit(X, y), TypeError),
+        (lambda: AutoTagger(cv=1).fit(X, y), ValueError),
+        (lambda: compare(X, y, tree, n_splits=2.5), TypeError),
+        (lambda: SimilaritySearch().fit(X, y).search(X, k="a"), TypeError),
+        (lambda: solve_admm(X[:, :1] * np.nan, y, [[0]]), ValueError),
+    ]:
+        with pytest.raises(InputError) as caught:
+            call()
+        assert isinstance(caught.value, old)
+
+
+@pytest.fixture(scope="module")
+def problem():
+    return sample_embedding()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("solve", "scores", "costs", "old"),
+    [
+        (solve_sdp, 1e20, 1, cvxpy.SolverError),
+        (solve_sdp, 1e200, 1, cvxpy.SolverError),
+        (solve_sdp, 1, 1e20, RuntimeError),
+        (solve_sdp, 1, 1e200, RuntimeError),
+        (solve_admm, 1e200, 1, np.linalg.LinAlgError),
+        (solve_admm, 1, 1e200, ValueError),
+        (solve_subgradient, 1e200, 1, SolverError),
+        (solve_subgradient, 1e9, 1, SolverError),
+    ],
+)
+def test_a_failed_solve_says_what_to_try(problem, solve, scores, costs, old):
+    Z, y, cost = problem
+    with pytest.raises(SolverError, match="Scale the data") as caught:
+        solve(scores * Z[:80], y[:80], costs * cost)
+    assert isinstance(caught.value, old) and "infeasible" not in str(caught.value)
+    assert isinstance(pickle.loads(pickle.dumps(caught.value)), SolverError)
+
+
+def test_large_costs_are_solved(problem):
+    Z, y, cost = problem
+    exact, fast = (solve(Z[:80], y[:80], 1e4 * cost) for solve in (solve_sdp, solve_admm))
+    assert exact.converged and fast.lower_bound <= exact.objective * (1 + 1e-8) <= fast.objective
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_dual_that_diverges_is_a_failure():
+    with pytest.raises(SolverError, match="overflowed"):
+        solve_joint_dual(-1e300 * np.eye(3), 1e300, max_iter=10)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS[:14], ids=str)
+def test_features_that_would_overflow_are_refused(estimator, blobs):
+    with pytest.raises(InputError, match="overflow"):
+        clone(estimator).fit(1e200 * blobs[0], blobs[1])
+
+
+def test_the_command_prints_a_failed_solve(hiersim, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(cvxpy.Problem, "solve", lambda *_, **__: None)
+    options = ["--method", "similarity", "--set", "solver=sdp", "--words", 10]
+    result = hiersim("train", photos / "train", "--out", tmp_path / "m", *options, status=2)
+    assert (
+        result.stderr.startswith("Error: cvxpy failed") or "\nError: cvxpy failed" in result.stderr
+    )
