@@ -6,6 +6,7 @@ import cvxpy
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from hiersim_nb import InputError, SolverError, compare
 from hiersim_nb._core import registry
@@ -69,7 +70,6 @@ def problem():
         (solve_admm, 1e200, 1, np.linalg.LinAlgError),
         (solve_admm, 1, 1e200, ValueError),
         (solve_subgradient, 1e200, 1, SolverError),
-        (solve_subgradient, 1e9, 1, SolverError),
     ],
 )
 def test_a_failed_solve_says_what_to_try(problem, solve, scores, costs, old):
@@ -78,6 +78,13 @@ def test_a_failed_solve_says_what_to_try(problem, solve, scores, costs, old):
         solve(scores * Z[:80], y[:80], costs * cost)
     assert isinstance(caught.value, old) and "infeasible" not in str(caught.value)
     assert isinstance(pickle.loads(pickle.dumps(caught.value)), SolverError)
+
+
+def test_a_stalled_subgradient_method_warns_its_caller(problem):
+    Z, y, cost = problem
+    with pytest.warns(ConvergenceWarning, match="far above the optimum") as caught:
+        assert not solve_subgradient(1e9 * Z[:80], y[:80], cost).converged
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_large_costs_are_solved(problem):

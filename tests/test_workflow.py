@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 
 from hiersim_nb import (
     DenseSiftBow,
@@ -80,7 +81,7 @@ def test_wrong_settings_are_refused_before_any_photograph_is_described(
         ([*classes, "--method", "svn"], "'svm'"),
         ([*classes, "--top", 2], "tags column"),
         ([*tags, "--set", "c=1"], "tag_weighting"),
-        ([*tags, "--set", "C=1", "--set", "cv=5"], "cannot take 'cv'"),
+        ([*tags, "--set", "C=1", "--set", "cv=5"], "only the search takes 'cv'"),
         ([*tags, "--set", "fit_intercept=flase"], "fit_intercept must be"),
         ([*tags[:2], "independent-svms", "--components", 30], "whole kernel"),
     ]:
@@ -131,6 +132,23 @@ def test_models_that_take_features(blobs, convert, tmp_path):
     assert evaluate(LogisticRegression().fit(X, y), X, y)["n_images"] == 120
     with pytest.raises(InputError, match="image"):
         evaluate(model, X, y, report=tmp_path / "report")
+
+
+def test_a_search_counts_as_its_winner(blobs):
+    X, y, tree = blobs
+    search = GridSearchCV(HierarchicalClassifier(tree), {"cv": [2]}, cv=2).fit(X, y)
+    assert evaluate(search, X, y, accuracy=0.9) == evaluate(
+        search.best_estimator_, X, y, accuracy=0.9
+    )
+
+
+def test_tags_as_a_matrix_and_images_as_an_iterator(blobs, photos):
+    X, Y = blobs[0], pd.DataFrame(blobs[0] > 1, columns=["a", "b", "c"])
+    tagger = JointSVM().fit(X, Y)
+    assert evaluate(tagger, X, Y[["c", "a", "b"]])["pooled_f1"] == tagger.score(X, Y)
+    model = train(photos / "train", method="ridge", features=DenseSiftBow(10, n_jobs=1))
+    table = predict_table(model, (photos / "test").rglob("*.png"))
+    assert set(table["image"]) == set((photos / "test").rglob("*.png")) and model[0].n_jobs == 1
 
 
 def test_what_cannot_be_meant_is_refused(blobs, photos, sample):

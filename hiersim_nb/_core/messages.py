@@ -10,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -65,15 +66,17 @@ def reporting_failure(solver: str) -> Iterator[None]:
         yield
     except SolverError:
         raise
-    except (np.linalg.LinAlgError, ArithmeticError) as error:
+    except np.linalg.LinAlgError as error:
         raise solver_failure(solver, error) from error
 
 
 def warn_unconverged(
-    solver: str, after: str, remedy: str, gap: float | None = None, measure: str = "gap"
+    solver: str, after: str, remedy: str, gap: float | str, measure: str = "gap"
 ) -> None:
-    """Say that a solver stopped short; or that it failed, if its `gap` is not even finite."""
-    if gap is not None and not np.isfinite(gap):
+    """Say that a solver stopped short, with its gap or in words; or that it failed."""
+    if not isinstance(gap, str) and not np.isfinite(gap):
         raise solver_failure(solver, "its numbers overflowed")
-    state = "while still improving" if gap is None else f"at a {measure} of {gap:.2g}"
-    warnings.warn(f"{solver} stopped after {after} {state}. {remedy}", ConvergenceWarning, 3)
+    state = gap if isinstance(gap, str) else f"at a {measure} of {gap:.2g}"
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    level = next(k for k, name in enumerate(callers, 1) if not name.startswith("hiersim_nb."))
+    warnings.warn(f"{solver} stopped after {after} {state}. {remedy}", ConvergenceWarning, level)

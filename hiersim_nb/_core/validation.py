@@ -33,6 +33,7 @@ class _WrongTypeError(InputError, TypeError):
 
 def check_option(name: str, value: Any, kind: Any, test: Callable[[Any], Any], wanted: str) -> None:
     """Refuse a `value` that is not of this `kind`, or fails the `test`."""
+    value = value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
     if not (right_kind := isinstance(value, kind)) or not test(value):
         error = InputError if right_kind else _WrongTypeError
         raise error(f"{name} must be {wanted}, not {value!r}.")
@@ -57,7 +58,7 @@ def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
 
 
 def check_estimator_option(name: str, value: object) -> None:
-    if value is not None and not hasattr(value, "fit"):
+    if value is not None and (isinstance(value, type) or not hasattr(value, "fit")):
         raise _WrongTypeError(f"{name} must be an estimator, not {value!r}.")
 
 
@@ -156,7 +157,7 @@ def check_problem(Z: Any, y: Any, cost: Any, mu: float) -> tuple[Matrix, Indices
     n, c = Z.shape
     if y.shape != (n,) or y.dtype.kind not in "iu" or y.min() < 0 or y.max() >= c:
         raise InputError(f"y must hold an integer from 0 to {c - 1} for each of the {n} rows of Z.")
-    check_number("mu", mu, 0, 1)
+    check_option("mu", mu, int | float | np.number, lambda v: 0 <= v <= 1, "a number from 0 to 1")
     return Z, y.astype(np.intp), np.ascontiguousarray(check_cost(cost, c))
 
 # %% ../../nbs/internals/03_validation.ipynb #7e2d4b29

@@ -22,6 +22,7 @@ from .._io.cache import default_cache
 from .._io.files import check_destination, replacing
 from .._io.images import decodable_rows, image_files
 from .._io.output import csv_bytes, png_bytes
+from .._io.tables import naming_file
 from ..comparison.running import compare
 from ..datasets.reading import Dataset
 from ..errors import InputError
@@ -29,13 +30,19 @@ from ..images._base import ImageTransformer
 from ..images.combining import make_features
 from ..store import load, save
 from ..taxonomy.tree import Taxonomy
-from ..workflow._data import as_dataset, labels_in, training_labels, usable_groups
+from hiersim_nb.workflow._data import (
+    as_dataset,
+    check_request,
+    labels_in,
+    training_labels,
+    usable_groups,
+)
 from ..workflow.training import train
 from ..workflow.using import evaluate, predict_table
 
 # %% ../../nbs/internals/31_actions.ipynb #f78f8ebb
 def _value(text: str) -> Any:
-    if "," in text:
+    if "," in text or text.startswith("["):
         return [
             _value(item.strip(" '\"")) for item in text.strip("[]()").split(",") if item.strip()
         ]
@@ -123,16 +130,18 @@ def taxonomy_text(file: Path, **options: Any) -> str:
     return f"{tree}\n\n{len(tree.leaves)} leaves, height {tree.height}"
 
 # %% ../../nbs/internals/31_actions.ipynb #47604936
-def _photo_model(path: Path, run: dict[str, Any]) -> Any:
-    model = load(path)
+def _photo_model(o: Any, run: dict[str, Any]) -> Any:
+    model = load(path := o.model)
     reads_images = any(isinstance(part, ImageTransformer) for part in model.get_params().values())
     if not (isinstance(model, Pipeline) and reads_images and hasattr(model, "predict")):
         raise InputError(f"{path} does not go from photographs to answers. Use it from Python.")
+    with naming_file(path):
+        check_request(model, o.top, o.accuracy, getattr(o, "report", None))
     return configure(model, **run)
 
 
 def predict_action(o: Any, run: dict[str, Any]) -> bytes:
-    model, paths = _photo_model(o.model, run), image_files(o.images)
+    model, paths = _photo_model(o, run), image_files(o.images)
     if o.out:
         _check_output(o.out, o.model, *paths)
     paths = [paths[i] for i in decodable_rows(paths, run["n_jobs"], run["verbose"])]
@@ -154,7 +163,7 @@ def _figure(value: object) -> str:
 
 
 def evaluate_action(o: Any, run: dict[str, Any]) -> str:
-    model, photos = _photo_model(o.model, run), _read(o.data, o.label, run)
+    model, photos = _photo_model(o, run), _read(o.data, o.label, run)
     results = evaluate(model, photos, top=o.top, accuracy=o.accuracy, report=o.report)
     width = max(map(len, results))
     lines = [f"{name.replace('_', ' '):{width}}  {_figure(v)}" for name, v in results.items()]

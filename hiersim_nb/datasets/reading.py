@@ -47,7 +47,7 @@ class Dataset:
         return bool(self.labels) and isinstance(self.labels[0], list)
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return int(getattr(self.paths, "shape", [0])[0]) or len(self.paths)
 
     def __repr__(self) -> str:
         return f"Dataset({len(self)} images, taxonomy={self.taxonomy!r})"

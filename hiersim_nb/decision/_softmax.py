@@ -90,7 +90,7 @@ def main_directions(features: Standardised, rank: int = 100) -> Directions:
     """Return the directions in which standardised features vary most."""
     rng, d = np.random.default_rng(0), len(features.mean)
     rows = np.sort(rng.permutation(len(features.rows))[:8192])
-    image = rng.normal(size=(d, min(rank, d))).astype(features.X.dtype)
+    product = rng.normal(size=(d, min(rank, d))).astype(features.X.dtype)
 
     def times_gram(block: Indices) -> Matrix:
         X = features.block(block)[:, :-1]
@@ -98,9 +98,9 @@ def main_directions(features: Standardised, rank: int = 100) -> Directions:
 
     with own_threads():
         for _ in range(3):
-            basis = np.linalg.qr(image).Q
-            image = sum(over_blocks(times_gram, in_batches(rows, 512)), np.zeros_like(basis))
-        variances, rotation = np.linalg.eigh(basis.T @ image / len(rows))
+            basis = np.linalg.qr(product).Q
+            product = sum(over_blocks(times_gram, in_batches(rows, 512)), np.zeros_like(basis))
+        variances, rotation = np.linalg.eigh(basis.T @ product / len(rows))
         others = max(min(len(features.rows), d) - len(variances), 1)
         rest = max(1 - float(variances.sum()), 0.0) / others  # all of them sum to 1
         return Directions(basis @ rotation, np.maximum(variances, 0), rest)
@@ -187,5 +187,6 @@ def minimise_softmax(
             W, gradient = W + step, new_gradient
             values.append(value)
             bar.update()
-    warn_unconverged("The softmax", f"{max_iter} iterations", "Lower C or raise max_iter.")
+    remedy = "Lower C or raise max_iter."
+    warn_unconverged("The softmax", f"{max_iter} iterations", remedy, "while still improving")
     return W, values

@@ -197,7 +197,7 @@ class TreeSoftmaxClassifier(_SoftmaxModel):
         check_choice("kernel", self.kernel, ["linear", "rbf"])
         check_integer("max_iter", self.max_iter)
         if self.tree_weight != "auto":
-            check_number("tree_weight", self.tree_weight, 0)
+            check_number("tree_weight", self.tree_weight, 0, 1e12)
         X, self.classes_, codes = check_training_data(self, X, y)
         self.cost_ = class_cost(self.classes_, self.taxonomy, self.cost)
         if self.kernel == "rbf":

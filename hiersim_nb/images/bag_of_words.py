@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['DenseSiftBow']
 
-# %% ../../nbs/1_papers/03_bag_of_words.ipynb #2dbae1fa
+# %% ../../nbs/1_papers/03_bag_of_words.ipynb #ce47d331
+import math
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -62,7 +63,7 @@ def _chi2_map(histograms: Matrix) -> Matrix:
 # %% ../../nbs/1_papers/03_bag_of_words.ipynb #78dfba68
 def _draw(bow: "DenseSiftBow", images: list[ImageLike], rng: np.random.RandomState) -> Matrix:
     """Return about a hundred descriptors for each word, from all images alike."""
-    quota = -(-100 * bow.n_words // len(images))
+    quota = math.ceil(100 * bow.n_words / len(images))
     # A seed for each image makes the sample independent of the order in which threads run.
     seeded = [(image, rng.randint(2**31 - 1)) for image in images]
 

@@ -7,12 +7,13 @@ __all__ = ['ColorHistogram']
 
 # %% ../../nbs/3_beyond/07_colour.ipynb #2dbae1fa
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from .._core.arrays import FilePath, Matrix, Pixels
-from .._core.validation import check_integer, check_number
+from .._core.validation import check_integer, check_option
 from .._io.images import ImageLike, to_pixels
 from ._base import ImageTransformer
 
@@ -56,8 +57,7 @@ class ColorHistogram(ImageTransformer):
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Check the options. There is nothing to learn."""
-        check_integer("bins", self.bins)
-        check_number("bins", self.bins, 1, 64)
+        check_option("bins", self.bins, Integral, lambda n: 1 <= n <= 64, "a whole number up to 64")
         check_integer("bands", self.bands)
         self.n_features_out_ = self.bands * self.bins**3
         return self

@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from .._core.arrays import Indices, Matrix
-from .._core.validation import check_integer, check_option
+from .._core.validation import check_integer, check_number, check_option
 from ..errors import InputError
 
 # %% ../../nbs/1_papers/02_dense_sift.ipynb #de3ed872
@@ -123,8 +123,10 @@ def dense_sift(grey: Any, *, sizes: Sequence[int] = (8, 16, 32), step: int | Non
         raise InputError(f"dense_sift needs a finite grey image (height, width); got {grey.shape}.")
     step = _default_step(max(grey.shape)) if step is None else step
     check_option("sizes", sizes, Collection, len, "a list of widths in pixels")
-    for length in [*sizes, step]:
+    for size in sizes:
+        check_number("Each of sizes", size, 1)
+    fitting = dict.fromkeys(min(size, *grey.shape) for size in sizes)
+    for length in [*fitting, step]:
         check_integer("Each of sizes and step", length)
     planes = _edge_planes(grey)
-    fitting = dict.fromkeys(min(size, *grey.shape) for size in sizes)
     return _normalise(np.concatenate([_pool(planes, size, step) for size in fitting]))

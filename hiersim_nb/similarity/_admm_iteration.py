@@ -95,9 +95,9 @@ class Admm:
         """Return the blocks of U from which to make the lower bound."""
         return self.U.__getitem__
 
-    def urgent(self, primal_part: float) -> float:
-        """Return how much of the gap's primal part the penalty schedule should heed."""
-        return primal_part
+    def scheduled(self, stationarity: float) -> float:
+        """Return the stationarity error as the penalty schedule should count it."""
+        return stationarity
 
 # %% ../../nbs/3_beyond/04_admm_iteration.ipynb #28f036d1
 def _bounds(state: Admm) -> tuple[float, float, float]:
@@ -107,9 +107,9 @@ def _bounds(state: Admm) -> tuple[float, float, float]:
     return problem.value(state.T), L(state.T), L.minimum()
 
 # %% ../../nbs/3_beyond/04_admm_iteration.ipynb #73cc949b
-def _rho_factor(dual_part: float, primal_part: float) -> float:
+def _rho_factor(complementarity: float, stationarity: float) -> float:
     """Return what to multiply rho by; 1 while the two parts of the gap are roughly balanced."""
-    imbalance = 2 * max(dual_part, 1e-30) / max(primal_part, 1e-30)
+    imbalance = 2 * max(complementarity, 1e-30) / max(stationarity, 1e-30)
     return 1.0 if 1 / 4 < imbalance < 4 else float(np.clip(imbalance**0.25, 1 / 3, 3))
 
 # %% ../../nbs/3_beyond/04_admm_iteration.ipynb #6ed8cf2c
@@ -130,10 +130,11 @@ def _iterate(state: Admm, tol: float, max_iter: int, verbose: bool) -> Solution:
             if relative_gap(best - bound, best) <= tol:
                 break
 
-            dual_part, primal_part = value - between, between - floor
-            end_game = dual_part <= tol * value / 2
-            factor = _rho_factor(dual_part, primal_part if end_game else state.urgent(primal_part))
-            if factor != 1 and (iteration >= next_change or (end_game and factor < 1)):
+            complementarity, stationarity = value - between, between - floor
+            nearly = complementarity <= tol * value / 2
+            counted = stationarity if nearly else state.scheduled(stationarity)
+            factor = _rho_factor(complementarity, counted)
+            if factor != 1 and (iteration >= next_change or (nearly and factor < 1)):
                 state.multiply_rho(factor)
                 next_change = 1.2 * iteration
             if iteration == 300:

@@ -79,12 +79,18 @@ def check_limits(tol: float, max_iter: int | None, default: int) -> int:
     return max(int(limit), 1)
 
 
-def make_solution(solver: str, S: Matrix, history: list[Checkpoint], converged: bool) -> Solution:
+def make_solution(
+    solver: str, S: Matrix, history: list[Checkpoint], converged: bool, stalled: bool = False
+) -> Solution:
     """Make the record from the last checkpoint, and warn if the solver stopped short."""
     n_iter, _, value, bound = history[-1]
     if not np.isfinite(value):
         raise solver_failure(solver, "its numbers overflowed")
     gap = None if bound is None else relative_gap(value - bound, value)
-    if not converged:
-        warn_unconverged(solver, f"{n_iter} iterations", "Raise tol, or any max_iter.", gap)
-    return Solution(S, value, bound, gap, n_iter, converged, history)
+    if stalled:
+        remedy = "Scale the data to sizes near 1, or try another solver."
+        warn_unconverged(solver, f"{n_iter} iterations", remedy, "far above the optimum")
+    elif not converged:
+        state = "while still improving" if gap is None else gap
+        warn_unconverged(solver, f"{n_iter} iterations", "Raise tol, or any max_iter.", state)
+    return Solution(S, value, bound, gap, n_iter, converged and not stalled, history)

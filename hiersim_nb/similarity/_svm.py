@@ -36,7 +36,7 @@ def _start(n: int, k: int, d: int, dtype: Any) -> _State:
     W = np.zeros((k, d), dtype)
     return _State(A, active, W, np.zeros(k), np.zeros(k), np.ones(k), np.zeros(k))
 
-
+# %% ../../nbs/3_beyond/01_fast_svms.ipynb #aac38558
 @compiled(fastmath=True)
 def _dot(a: Vector, b: Vector) -> Any:
     total = a.dtype.type(0)
@@ -44,7 +44,7 @@ def _dot(a: Vector, b: Vector) -> Any:
         total += a[j] * b[j]
     return total
 
-# %% ../../nbs/3_beyond/01_fast_svms.ipynb #0245905d
+
 @compiled(fastmath=True)
 def _steps(
     X: Matrix,
@@ -71,9 +71,9 @@ def _steps(
                     x[j] = (source[j] - mean[j]) * factor
                 length = _dot(x, x)
             w, sign, old = W[k], signs[y[i], k], A[i, k]
-            shortfall = 1 - sign * (_dot(x, w) + b[k])
-            gap += C * max(shortfall, 0.0) - old * shortfall
-            A[i, k] = min(max(old + shortfall / (length + eta[k]), 0.0), C)
+            violation = 1 - sign * (_dot(x, w) + b[k])
+            gap += C * max(violation, 0.0) - old * violation
+            A[i, k] = min(max(old + violation / (length + eta[k]), 0.0), C)
             change = (A[i, k] - old) * sign
             active[i, k] = change != 0
             if change != 0:
@@ -138,9 +138,9 @@ class _Svms:
         weights = self.weights()
 
         def hinges(rows: slice) -> float:
-            shortfall = 1 - self.signs[self.y[rows]] * (self.features.block(rows) @ weights)
-            active[rows] = np.where(shortfall > 0, A[rows] < self.C, A[rows] > 0)
-            return float(np.maximum(shortfall, 0).sum(dtype=np.float64))
+            violation = 1 - self.signs[self.y[rows]] * (self.features.block(rows) @ weights)
+            active[rows] = np.where(violation > 0, A[rows] < self.C, A[rows] > 0)
+            return float(np.maximum(violation, 0).sum(dtype=np.float64))
 
         squares = np.sum(W**2, dtype=np.float64)
         primal = (squares + b @ b) / 2 + self.C * sum(over_blocks(hinges, self.features.blocks))
@@ -190,7 +190,8 @@ def solve_svms(
 ) -> tuple[Matrix, Vector, int]:
     """Solve eq. 3 for each column of `signs`. Return weights, biases and the number of sweeps.
 
-    With `split`, even a hundred SVMs make two blocks. A fold has no core to spare for that.
+    A block holds at most 128 SVMs. With `split`, a large problem makes at least two, which run in
+    parallel. Cross-validation leaves that off, because its folds use the cores already.
     """
     k, rng = signs.shape[1], make_rng(seed)
     halves = split and len(y) * k * len(features.mean) > 1e7

@@ -22,21 +22,25 @@ from .problem import Solution
 
 # %% ../../nbs/3_beyond/05_common_part.ipynb #9236ceaf
 def _common_direction(problem: Problem, top: Vector) -> tuple[Vector, Vector] | None:
-    """Return q and w from the `top` eigenvector of Z'Z; or None if the rows do not share it."""
-    w = np.concatenate([problem.rows(b) @ top for b in problem.blocks])
-    sign = np.sign(w.mean())
-    return (sign * top, np.maximum(sign * w, 0)) if abs(w.mean()) > 2 * w.std() else None
+    """Return p and the rows' lengths along it; or None if they do not share the `top` one."""
+    lengths = np.concatenate([problem.rows(b) @ top for b in problem.blocks])
+    sign = np.sign(lengths.mean())
+    return (
+        (sign * top, np.maximum(sign * lengths, 0))
+        if abs(lengths.mean()) > 2 * lengths.std()
+        else None
+    )
 
 # %% ../../nbs/3_beyond/05_common_part.ipynb #8e2c9778
-def _without(q: Vector, S: Matrix) -> Matrix:
-    away = np.eye(len(S)) - np.outer(q, q)
+def _without(p: Vector, S: Matrix) -> Matrix:
+    away = np.eye(len(S)) - np.outer(p, p)
     return np.asarray(away @ S @ away)
 
 # %% ../../nbs/3_beyond/05_common_part.ipynb #10baf0dd
 def _balanced(
-    problem: Problem, U: Matrix, cap: float, w: Vector, phi: Vector
+    problem: Problem, U: Matrix, cap: float, lengths: Vector, phi: Vector
 ) -> Callable[[slice], Matrix]:
-    """Return blocks of `U`, adjusted within [0, cap] so that U'w changes by about `phi`."""
+    """Return blocks of `U`, adjusted within [0, cap] so that Z'U changes by about p phi'."""
     y, c = problem.y, len(phi)
 
     def room(b: slice) -> Matrix:
@@ -44,7 +48,7 @@ def _balanced(
 
     def sums_by_class(b: slice) -> Matrix:
         n = len(y[b])
-        return np.asarray(csr_array((w[b], y[b], np.arange(n + 1)), (n, c)).T @ room(b))
+        return np.asarray(csr_array((lengths[b], y[b], np.arange(n + 1)), (n, c)).T @ room(b))
 
     W = sum(over_blocks(sums_by_class, problem.blocks), np.zeros((c, c)))
     W = W + W.T
@@ -55,10 +59,10 @@ def _balanced(
 
 # %% ../../nbs/3_beyond/05_common_part.ipynb #b7751906
 class _BalancedAdmm(Admm):
-    """ADMM with the three remedies, for rows whose lengths along `q` are `w`."""
+    """ADMM with the three remedies, for rows with these `lengths` along `p`."""
 
-    def __init__(self, q: Vector, w: Vector, *arguments: Any) -> None:
-        self.q, self.w = q, w
+    def __init__(self, p: Vector, lengths: Vector, *arguments: Any) -> None:
+        self.p, self.lengths = p, lengths
         super().__init__(*arguments)
 
     def residual(self) -> Matrix:
@@ -67,17 +71,17 @@ class _BalancedAdmm(Admm):
         return np.asarray((R + R.T) / 2)
 
     def start(self) -> Matrix:
-        return _without(self.q, self.problem.prior)
+        return _without(self.p, self.problem.prior)
 
     def duals(self) -> Callable[[slice], Matrix]:
-        q, rho = self.q, self.quadratic.rho
+        p, rho = self.p, self.quadratic.rho
         R = self.residual() / rho
-        phi = (q @ R @ q) * q - 2 * R @ q
-        return _balanced(self.problem, self.U, float(self.g / rho), self.w, phi)
+        phi = (p @ R @ p) * p - 2 * R @ p
+        return _balanced(self.problem, self.U, float(self.g / rho), self.lengths, phi)
 
-    def urgent(self, primal_part: float) -> float:
-        others = (1 - self.problem.mu) * np.sum(_without(self.q, self.residual()) ** 2)
-        return min(primal_part, 20 * float(others))
+    def scheduled(self, stationarity: float) -> float:
+        others = (1 - self.problem.mu) * np.sum(_without(self.p, self.residual()) ** 2)
+        return min(stationarity, 20 * float(others))
 
 # %% ../../nbs/3_beyond/05_common_part.ipynb #346d838f
 def solve_admm(

@@ -52,7 +52,7 @@ class SimilarityClassifier(EmbeddingClassifier):
     cv : int
         The number of folds.
     tol : float
-        The relative gap at which the SVMs and the solver stop.
+        The relative gap at which the SVMs and the solver stop; for "subgradient", the progress.
     max_iter : int, optional
         The most iterations for the solver, if not its own default.
     random_state : int, RandomState or None

@@ -16,7 +16,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Features, Indices, Matrix
-from .._core.validation import check_estimator_option, check_integer
+from .._core.validation import check_estimator_option, check_integer, check_number
 from ..errors import InputError
 from .classifier import SimilarityClassifier
 
@@ -64,8 +64,9 @@ class SimilaritySearch(BaseEstimator):
     def search(self, X: Features, k: int = 10) -> tuple[Indices, Matrix]:
         """Return the `k` most similar indexed rows for each query, and their similarities."""
         check_is_fitted(self)
-        check_integer("k", k)
-        index = NearestNeighbors(n_neighbors=min(k, len(self.points_)), metric="cosine")
+        check_number("k", k, 1)
+        check_integer("k", k := min(k, len(self.points_)))
+        index = NearestNeighbors(n_neighbors=k, metric="cosine")
         distances, rows = index.fit(self.points_).kneighbors(self._points(self._embed(X)))
         return rows, 1 - distances
 

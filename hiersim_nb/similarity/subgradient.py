@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Indices, Matrix, Vector
-from .._core.messages import progress_bar, solver_failure
+from .._core.messages import progress_bar
 from .._core.parallel import compiled, over_blocks, own_threads
 from ._solving import Problem, check_limits, make_solution, relative_gap
 from .problem import Checkpoint, Solution, project_psd
@@ -90,7 +90,7 @@ def solve_subgradient(
             G = mu * total + 2 * (1 - mu) * (S - problem.prior)
             if value < best:
                 best, best_S = value, S
-            if not history:  # a first step that would gain a tenth, if the subgradient held
+            if not history:
                 step = 0.1 * value / max(float(np.sum((G + G.T) ** 2)) / 4, 1e-12)
             step = min(step * (1.05 if value < previous else 0.95), 0.5 / max(1 - mu, 1e-6))
             S, previous = project_psd(S - step * G), value
@@ -99,6 +99,5 @@ def solve_subgradient(
             if len(history) > _PATIENCE:
                 converged = relative_gap(history[-_PATIENCE - 1].objective - best, best) <= tol
             bar.update()
-    if converged and best > 2 * problem.value(0 * S) + 1e-4:
-        raise solver_failure("The subgradient method", "it stalled far above the optimum")
-    return make_solution("The subgradient method", best_S, history, converged)
+    stalled = converged and best > 2 * problem.value(0 * S) + 1e-4
+    return make_solution("The subgradient method", best_S, history, converged, stalled)

@@ -177,6 +177,8 @@ class KernelTagger(Tagger):
         K = X
         if self.kernel != "precomputed":
             self.X_fit_, K = X.copy(), kernel_matrix(X, None, *self._kernel_options())
+        if not np.isfinite(K.sum()):
+            raise InputError("The kernel overflows. Lower degree or gamma, or scale the features.")
         self._solve(K, Y)
         return self._left_out(K, rows) if self.threshold == "auto" else np.empty(0)
 

@@ -50,5 +50,5 @@ def balance_scores(raw: Matrix, frequency: Vector, balance: float, absent: float
 
 # %% ../../nbs/1_papers/12_decoding.ipynb #5cbeabce
 def threshold_for(scores: Matrix, n_tags: float) -> float:
-    """Return the score that `n_tags` entries exceed, short of excluding a certain tag."""
+    """Return the score that `n_tags` entries exceed. A tag that is always on always passes."""
     return min(float(np.quantile(scores, np.clip(1 - n_tags / scores.size, 0, 1))), _CERTAIN / 2)

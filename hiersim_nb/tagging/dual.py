@@ -38,6 +38,15 @@ def _sweep(
         worst = max(worst, _violation(alpha[i], gradient[i], C))
     return worst
 
+# %% ../../nbs/1_papers/11_dual.ipynb #5a00d6d0
+def _penalised(Q: Matrix, codes: Matrix) -> tuple[Matrix, Matrix, float]:
+    """Return Q + rho B B', with B and a rho that makes the two terms alike in size."""
+    left, values, _ = np.linalg.svd(codes, full_matrices=False)
+    B = left[:, values > 1e-10 * values.max(initial=0)]
+    rho = 0.5 * (float(np.trace(Q)) or 1.0) / max(B.shape[1], 1)
+    scaled = (np.sqrt(rho) * B).astype(Q.dtype)
+    return (Q + scaled @ scaled.T if B.size else Q), B, rho
+
 # %% ../../nbs/1_papers/11_dual.ipynb #f2f574a5
 @dataclass(frozen=True, eq=False)
 class DualSolution:
@@ -62,15 +71,6 @@ class DualSolution:
     objective: float
     history: list[float]
     converged: bool
-
-# %% ../../nbs/1_papers/11_dual.ipynb #5a00d6d0
-def _penalised(Q: Matrix, codes: Matrix) -> tuple[Matrix, Matrix, float]:
-    """Return Q + rho B B', with B and a rho that makes the two terms alike in size."""
-    left, values, _ = np.linalg.svd(codes, full_matrices=False)
-    B = left[:, values > 1e-10 * values.max(initial=0)]
-    rho = 0.5 * (float(np.trace(Q)) or 1.0) / max(B.shape[1], 1)
-    scaled = (np.sqrt(rho) * B).astype(Q.dtype)
-    return (Q + scaled @ scaled.T if B.size else Q), B, rho
 
 # %% ../../nbs/1_papers/11_dual.ipynb #c3718f19
 def solve_joint_dual(

@@ -152,7 +152,7 @@ class JointSVM(_JointModel):
     known_sets_ : boolean array of shape (sets, T)
         The tag sets seen in training.
     gamma_, threshold_ : float
-        The width used, and the threshold that "auto" found (else None).
+        The gamma used, and the threshold that "auto" found (else None).
     objective_, n_iter_
         The dual's value, and the number of sweeps.
     """

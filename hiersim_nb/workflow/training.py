@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -20,7 +20,7 @@ from .._core.arrays import FilePath, Seed
 from .._core.estimators import configure
 from .._core.messages import quote_some
 from .._core.registry import CLASSIFIERS, TAGGERS, build, offer
-from .._core.validation import check_choice, check_estimator_option, check_taxonomy
+from .._core.validation import check_choice, check_option, check_taxonomy
 from ..errors import InputError
 from ..images.combining import make_features
 from ..taxonomy.tree import Taxonomy
@@ -44,7 +44,9 @@ def _method(name: str, tagged: bool, tree: Taxonomy | None, keys: set[str], seed
     for form, own in zip(forms, known, strict=True):
         if keys <= set(own):
             return form
-    wrong = sorted(keys.difference(*known)) or sorted(keys - set(known[-1]))
+    if not (wrong := sorted(keys.difference(*known))):
+        set_, tuned = (quote_some(sorted(keys - set(names))) for names in known)
+        raise InputError(f"With {set_} there is no search, and only the search takes {tuned}.")
     choices = "; or, to train it without a search, ".join(", ".join(own) for own in known)
     raise InputError(
         f"The method {name} cannot take {quote_some(wrong)}. Its options are {choices}."
@@ -94,13 +96,14 @@ def train(
     features : str or transformer, optional
         Text as for `make_features`. By default "sift", and for tags "sift+color".
     n_words, random_state, device, cache, n_jobs, verbose
-        Passed to those parts of the pipeline that take them; `n_words` only if they are named.
+        Passed to the method, and to features that are named. A transformer keeps its own.
     """
     tree = Taxonomy.read(taxonomy) if isinstance(taxonomy, str | os.PathLike) else taxonomy
     photos = as_dataset(data, labels, n_jobs=n_jobs, verbose=verbose)
     if (tree := photos.taxonomy if tree is None else tree) is not None:
         check_taxonomy(tree)
-    options = dict(options or {})
+    check_option("options", options := options or {}, Mapping, lambda _: True, "a dict")
+    options = {"decoder": "top_k", **options} if "k" in options and photos.is_tagged else options
     estimator = _method(method, photos.is_tagged, tree, set(options), random_state)
     if options:
         _try_options(estimator, options)
@@ -113,9 +116,13 @@ def train(
 
     if features is None or isinstance(features, str):
         names = features or ("sift+color" if photos.is_tagged else "sift")
-        features = make_features(names, n_words=n_words, random_state=random_state)
-    check_estimator_option("features", features)
-    describer = configure(clone(features), n_jobs, device, verbose, cache)
+        describer = make_features(names, n_words=n_words, random_state=random_state)
+        configure(describer, n_jobs, device, verbose, cache)
+    else:
+        check_option(
+            "features", features, TransformerMixin | Pipeline, bool, "text or a transformer"
+        )
+        describer = clone(features)
     grouped = (
         {"model__groups": usable_groups(photos)} if has_fit_parameter(estimator, "groups") else {}
     )

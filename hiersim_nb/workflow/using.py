@@ -8,20 +8,19 @@ __all__ = ['predict_table', 'evaluate']
 # %% ../../nbs/4_toolkit/12_using.ipynb #a6f11057
 import os
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import FilePath
-from .._core.estimators import last_step, model_scores
+from .._core.estimators import final_estimator, last_step, model_scores
 from .._core.messages import quote_some
-from .._core.tags import from_tag_matrix
+from .._core.tags import from_tag_matrix, tag_form, zero_one_matrix
 from .._core.trees import flat_tree, label_text
-from .._core.validation import check_integer
+from .._core.validation import check_option
 from .._io.files import replacing
 from .._io.images import decodable_rows, image_files, image_list
 from ..datasets.reading import Dataset
@@ -40,7 +39,7 @@ from hiersim_nb.metrics.hierarchy import (
 from ..metrics.tagging import tag_scores
 from ..tagging._base import Tagger, decode_tags
 from ..taxonomy.tree import Taxonomy
-from ._data import as_dataset, labels_in
+from ._data import as_dataset, check_request, labels_in
 
 # %% ../../nbs/4_toolkit/12_using.ipynb #fa56c5cc
 def _tree_of(classifier: Any) -> Taxonomy | None:
@@ -73,23 +72,6 @@ def _tag_lists(tagger: Any, X: Any, top: int | None) -> list[list[str]]:
     chosen, order = decode_tags(tagger, X, top)
     return list(from_tag_matrix(chosen, tagger.classes_.astype(str), "lists", order))
 
-
-def _final_step(model: Any, top: int | None, accuracy: float | None, report: object = None) -> Any:
-    """Return the model's last estimator, if it can do what is asked."""
-    if not hasattr(model, "predict"):
-        raise InputError(f"Expected a fitted model, not {model!r}. For a file, use load(path).")
-    while isinstance(model, Pipeline):
-        model = model[-1]
-    check_is_fitted(model)
-    check_integer("top", 1 if top is None else top)
-    if isinstance(model, Tagger) and (accuracy is not None or report):
-        raise InputError(
-            "accuracy and report (--accuracy, --report) are for classifiers, but this is a tagger."
-        )
-    if accuracy is not None and not hasattr(model, "predict_node"):
-        raise InputError("accuracy= (--accuracy) needs a HierarchicalClassifier (--method auto).")
-    return model
-
 # %% ../../nbs/4_toolkit/12_using.ipynb #da56e004
 def predict_table(
     model: Any, images: Any, *, top: int | None = None, accuracy: float | None = None
@@ -108,10 +90,12 @@ def predict_table(
     accuracy : float, optional
         Adds `probability`, and the safe `node` for this rate with its `node_probability`.
     """
-    estimator = _final_step(model, top, accuracy)
+    estimator = check_request(model, top, accuracy)
     if isinstance(images, str | os.PathLike):
         paths = image_files([Path(images)])
         images = [paths[i] for i in decodable_rows(paths, -1, False)]
+    elif isinstance(images, Dataset | Iterator):
+        images = images.paths if isinstance(images, Dataset) else list(images)
     X = last_step(model, images)[1]
     if isinstance(estimator, Tagger):
         table = pd.DataFrame({"tags": _tag_lists(estimator, X, top)})
@@ -143,7 +127,7 @@ def _test_labels(classifier: Any, photos: Dataset) -> tuple[list[Any], Taxonomy]
 def _class_results(
     model: Any, photos: Dataset, k: int, accuracy: float | None, report: FilePath | None
 ) -> dict[str, Any]:
-    truth, tree = _test_labels(_final_step(model, k, accuracy), photos)
+    truth, tree = _test_labels(final_estimator(model), photos)
     classifier, X = last_step(model, photos.paths)
     classes, scores = classifier.classes_, model_scores(classifier, X)
     p = classifier.predict_proba(X) if hasattr(classifier, "predict_proba") else None
@@ -172,7 +156,10 @@ def _class_results(
 
 # %% ../../nbs/4_toolkit/12_using.ipynb #da621341
 def _tag_results(model: Any, photos: Dataset, top: int | None) -> dict[str, Any]:
-    unseen = sorted({tag for tags in photos.labels for tag in tags} - set(map(str, model.classes_)))
+    unseen = sorted(
+        {tag for tags in photos.labels for tag in tags}
+        - set(map(str, final_estimator(model).classes_))
+    )
     if unseen:
         message = f"Tags not seen in training, and so never found: {quote_some(unseen)}."
         warnings.warn(message, stacklevel=3)
@@ -204,12 +191,16 @@ def evaluate(
     report : path, optional
         A folder in which to write index.html: the figures, plots, and the costliest mistakes.
     """
-    tags = isinstance(_final_step(model, top, accuracy, report), Tagger)
+    tags = isinstance(estimator := check_request(model, top, accuracy, report), Tagger)
+    if tags and labels is not None and tag_form(labels) in ("matrix", "frame", "sparse"):
+        names = np.asarray(getattr(labels, "columns", estimator.classes_), str)
+        labels = [names[row].tolist() for row in zero_one_matrix(labels)]
     photos = as_dataset(data, labels)
     if tags != photos.is_tagged:
         has, needs = ("classes", "tags") if tags else ("tags", "classes")
         raise InputError(f"The model predicts {needs}, but the data hold {has}.")
     if report:
+        check_option("report", report, str | os.PathLike, bool, "a folder")
         image_list(photos.paths)  # it cannot show features
         Path(report).mkdir(parents=True, exist_ok=True)
     if tags:
