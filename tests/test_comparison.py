@@ -99,7 +99,7 @@ def test_all_methods_run_on_a_shuffled_data_frame(blobs):
     X, y, tree = blobs
     frame = pd.DataFrame(X).assign(label=y).sample(frac=1, random_state=0)
     table = compare(frame[[0, 1, 2]], frame["label"], tree, methods="all", n_splits=1).table
-    assert len(table) == 12 and (table["accuracy"] > 0.7).all()
+    assert len(table) == 13 and (table["accuracy"] > 0.7).all()
 
 
 @pytest.mark.parametrize(

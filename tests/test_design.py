@@ -64,7 +64,8 @@ def test_a_module_imports_only_from_earlier_layers(imports):
     [
         ("matplotlib", {"plots", "comparison.result", "_io.output"}),
         ("cvxpy", {"similarity.sdp"}),
-        ("torch", {"images.pretrained"}),
+        ("torch", {"images.pretrained", "images._network", "images._graph"}),
+        ("onnxruntime", {"images._graph"}),
         ("nbdev", set()),
         ("fastcore", set()),
     ],

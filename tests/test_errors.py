@@ -99,7 +99,7 @@ def test_a_dual_that_diverges_is_a_failure():
         solve_joint_dual(-1e300 * np.eye(3), 1e300, max_iter=10)
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS[:14], ids=str)
+@pytest.mark.parametrize("estimator", ESTIMATORS[:15], ids=str)
 def test_features_that_would_overflow_are_refused(estimator, blobs):
     with pytest.raises(InputError, match="overflow"):
         clone(estimator).fit(1e200 * blobs[0], blobs[1])

@@ -17,6 +17,7 @@ from hiersim_nb import (
     TreeSoftmaxClassifier,
 )
 from hiersim_nb.baselines import HPS, DistLearning, FlatRidge, FlatSVM, SSVMtax, SVMtax, Taxem
+from hiersim_nb.decision import WhitenedKernelRidge
 from hiersim_nb.images import CenteredNormalizer
 from hiersim_nb.metrics import make_scorers
 
@@ -38,6 +39,7 @@ from hiersim_nb.metrics import make_scorers
         CenteredNormalizer(),
         TreeSoftmaxClassifier(),
         TreeSoftmaxClassifier(kernel="rbf", C=10.0),
+        WhitenedKernelRidge(),
         HierarchicalClassifier(),
         HierarchicalClassifier(estimator=LogisticRegression()),
     ]

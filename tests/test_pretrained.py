@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 from PIL import Image
 from sklearn.preprocessing import normalize
 
-from hiersim_nb import InputError, PretrainedFeatures, load, save
+from hiersim_nb import InputError, PretrainedFeatures, load, save, train
 from hiersim_nb.cli._demo import write_outfits, write_sample
+from hiersim_nb.images import make_features
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def test_the_real_network_with_its_own_preprocessing(transformers, sample):
         np.zeros((3, 3, 3), "u1")
     ]
     name = "facebook/dinov2-small"
-    prepare = transformers.AutoImageProcessor.from_pretrained(name)
+    prepare = transformers.AutoImageProcessor.from_pretrained(name, use_fast=False)
     inputs = prepare([Image.fromarray(image) for image in images], return_tensors="pt")
     expected = transformers.AutoModel.from_pretrained(name)(**inputs).pooler_output.detach()
     assert_allclose(
@@ -47,10 +48,18 @@ def test_the_real_network_with_its_own_preprocessing(transformers, sample):
 
 def test_the_real_network_serves_the_command_line(transformers, hiersim, tmp_path):
     write_sample(tmp_path, limit=40)
-    hiersim(
+    trained = hiersim(
         "train", tmp_path / "train", "--features", "facebook/dinov2-small", "--out", tmp_path / "m"
     )
-    assert load(tmp_path / "m")[0].model == "facebook/dinov2-small"
+    network, classifier = load(tmp_path / "m")
+    assert (network.model, network.n_features_out_) == ("facebook/dinov2-small", 5 * 384)
+    assert "ONNX Runtime in int8" in trained.stdout and "whitened ridge" in classifier.cv_results_
+    fast, exact = (
+        hiersim("predict", tmp_path / "m", tmp_path / "test", *options)
+        for options in [[], ["--precision", "float32"]]
+    )
+    assert "int8" in fast.stderr and "float32" in exact.stderr
+    assert len(set(fast.stdout.splitlines()) & set(exact.stdout.splitlines())) > 35
     report = json.loads(hiersim("evaluate", tmp_path / "m", tmp_path / "test", "--json").stdout)
     assert report["accuracy"] > 0.4
 
@@ -88,3 +97,27 @@ def test_a_missing_extra_is_named(hiersim, photos, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     arguments = ["--features", "facebook/dinov2-small", "--out", tmp_path / "m"]
     assert "[deep]" in hiersim("train", photos / "train", *arguments, status=2).stderr
+
+
+def test_training_with_sift_ends_with_a_line_on_networks(hiersim, photos, tmp_path, monkeypatch):
+    command = [
+        "train",
+        photos / "train",
+        "--out",
+        tmp_path / "m",
+        "--words",
+        10,
+        "--method",
+        "ridge",
+    ]
+    assert hiersim(*command).stdout.splitlines()[-1].endswith("--features facebook/dinov2-small")
+    assert "dinov2" not in hiersim(*command, "--features", "sift").stdout
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert "pip install '.[deep]'" in hiersim(*command).stdout.splitlines()[-1]
+
+
+def test_only_a_method_that_whitens_is_given_several_layers(write_tiny_network, sample):
+    data, net = (sample.train_images[:40], sample.train_labels[:40]), str(write_tiny_network())
+    options = {"features": net, "taxonomy": sample.taxonomy, "precision": "float32"}
+    poolings = [train(*data, method=m, **options)[0].pooling for m in ["auto", "ridge"]]
+    assert poolings == ["layers", "summary"] and make_features(net).pooling == "summary"

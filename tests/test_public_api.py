@@ -3,6 +3,7 @@
 import ast
 import inspect
 import pkgutil
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -53,10 +54,14 @@ def public_api():
 
 
 def promises(lines):
-    """An option with choices promises each of them, so that more can be added on a new line."""
+    """A line promises each of its choices or keywords, so that more can come on a new line."""
     for line in lines:
-        start, _, choices = line.rpartition(" ")
-        yield from [f"{start} {c}" for c in choices.split("|")] if "|" in choices else [line]
+        if "|" in line:
+            start, _, choices = line.rpartition(" ")
+            yield from (f"{start} {choice}" for choice in choices.split("|"))
+        else:
+            start, _, keywords = line.removesuffix(")").partition(", *, ")
+            yield from [start, *(f"{start} {k}" for k in re.split(r", (?=\w+=)", keywords) if k)]
 
 
 def test_the_public_names_and_signatures_are_those_listed():

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Matrix', 'Vector', 'Indices', 'Labels', 'Pixels', 'Features', 'FilePath', 'Seed', 'even_slices', 'in_batches',
-           'dense_rows', 'centre_rows', 'linear_scores']
+           'dense_rows', 'centre_rows', 'linear_scores', 'block_ends']
 
 # %% ../../nbs/internals/01_arrays.ipynb #c6212839
 import os
@@ -56,3 +56,14 @@ def linear_scores(
     for block in even_slices(len(rows), 512):
         scores[block] = X[rows[block]] @ coef.T + intercept
     return scores
+
+# %% ../../nbs/internals/01_arrays.ipynb #625c712a
+def block_ends(X: Features) -> list[int]:
+    """Return where each block of columns ends. Unless there are two to eight, all are one."""
+    rows = dense_rows(X, np.arange(0, X.shape[0], 1 + X.shape[0] // 256))
+    sums = np.cumsum(np.square(rows, dtype=np.float64), axis=1)
+    level, ends, reached = sums.mean(axis=0), [0], 0.0
+    for end in 1 + np.flatnonzero(sums.std(axis=0) <= 1e-5 * level):
+        if ends[-1] + 8 <= end <= X.shape[1] - 8 and level[end - 1] > 1.01 * reached:
+            ends, reached = [*ends, int(end)], level[end - 1]
+    return [*ends[1:], X.shape[1]] if len(ends) <= 8 and len(rows) > 2 else [X.shape[1]]

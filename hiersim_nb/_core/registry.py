@@ -25,6 +25,7 @@ CLASSIFIERS = {
     "similarity": "similarity:SimilarityClassifier",
     "tree-softmax": "decision:TreeSoftmaxClassifier",
     "auto": "decision:HierarchicalClassifier",
+    "whitened-ridge": "decision:WhitenedKernelRidge",
 }
 TAGGERS = {
     "joint-svm": "tagging:JointSVM",

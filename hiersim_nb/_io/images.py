@@ -69,11 +69,13 @@ class _FileContent(NamedTuple):
     data: bytes
 
 
-def decode_image(source: FilePath | BinaryIO, path: FilePath, *, rough: bool = False) -> Pixels:
+def decode_image(
+    source: FilePath | BinaryIO, path: FilePath, least_side: int | None = None
+) -> Pixels:
     try:
         with Image.open(source) as image:
-            if rough:  # a JPEG can be decoded at an eighth of its size, which finds the same faults
-                image.draft(None, (1, 1))
+            if least_side:  # a JPEG can be decoded at down to an eighth of its size, far faster
+                image.draft(None, (least_side, least_side))
             return _upright_rgb(image)
     except (FileNotFoundError, MemoryError):
         raise
@@ -91,12 +93,17 @@ def decode_image(source: FilePath | BinaryIO, path: FilePath, *, rough: bool = F
 ImageLike: TypeAlias = FilePath | Pixels | Image.Image | _FileContent
 
 
-def to_pixels(image: ImageLike, max_side: int | None = None) -> Pixels:
-    """Return a file, array or Pillow image as RGB, with no side longer than `max_side`."""
+def to_pixels(
+    image: ImageLike, max_side: int | None = None, least_side: int | None = None
+) -> Pixels:
+    """Return a file, array or Pillow image as RGB, with no side longer than `max_side`.
+
+    A JPEG file may come smaller than it is, but with no side shorter than `least_side`.
+    """
     if isinstance(image, str | os.PathLike):
-        rgb = decode_image(image, image)
+        rgb = decode_image(image, image, least_side)
     elif isinstance(image, _FileContent):
-        rgb = decode_image(io.BytesIO(image.data), image.path)
+        rgb = decode_image(io.BytesIO(image.data), image.path, least_side)
     else:
         rgb = _upright_rgb(image.copy()) if isinstance(image, Image.Image) else _to_rgb(image)
     height, width = rgb.shape[:2]
@@ -181,7 +188,7 @@ def decodable_rows(paths: Sequence[Path], n_jobs: int | None, verbose: bool) -> 
 
     def fault(path: Path) -> str:
         try:
-            decode_image(path, path, rough=True)
+            decode_image(path, path, least_side=1)
         except (InputError, OSError) as error:
             return str(error)
         return ""

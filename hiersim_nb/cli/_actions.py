@@ -9,6 +9,7 @@ __all__ = ['perform', 'train_action', 'taxonomy_text', 'predict_action', 'evalua
 import json
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ from hiersim_nb.workflow._data import (
     as_dataset,
     check_request,
     labels_in,
+    networks_in,
     training_labels,
     usable_groups,
 )
@@ -97,6 +99,23 @@ def perform(action: Callable[..., Any], o: Any) -> Any:
     with connected_to(o.scheduler) if o.scheduler else nullcontext():
         return action(o, run | {"cache": cache})
 
+# %% ../../nbs/internals/31_actions.ipynb #2d27ef2d
+def _about_features(model: Any, asked: str | None) -> str:
+    if networks := networks_in(model):
+        exact = "; --precision float32 is exact, and slower" * networks[0]._in_int8()
+        return f"\nThe network ran with {networks[0]._title()}{exact}."
+    if asked:
+        return ""
+    step = "add --features facebook/dinov2-small"
+    if not (find_spec("torch") and find_spec("transformers")):
+        step = f"install the extra 'deep' (pip install '.[deep]') and {step}"
+    return f"\nFor far better accuracy on real photographs, {step}"
+
+
+def _set_precision(model: Any, precision: str | None) -> None:
+    for network in networks_in(model) if precision else []:
+        network.set_params(precision=precision)
+
 # %% ../../nbs/internals/31_actions.ipynb #1eff31ee
 def train_action(o: Any, run: dict[str, Any]) -> str:
     given, options = _given_tree(o.taxonomy, o.format, o.columns, o.names), _options(o.settings)
@@ -113,16 +132,18 @@ def train_action(o: Any, run: dict[str, Any]) -> str:
         options={key: value for key, value in short.items() if value} | options,
         features=o.features,
         n_words=o.words,
+        precision=o.precision or "auto",
         random_state=o.seed,
         **run,
     )
+    last_line = _about_features(model, o.features)
     save(configure(model), o.out)
     learned = f"{len(model.classes_)} classes"
     if photos.is_tagged:
         tagger = getattr(model[-1], "best_estimator_", model[-1])
         name = f"{o.method} as set" if tagger is model[-1] else model[-1].cv_results_[0]["method"]
         learned = f"{len(model.classes_)} tags ({name}, {tagger.decoder})"
-    return f"Trained on {len(photos)} images with {learned}; wrote {o.out}"
+    return f"Trained on {len(photos)} images with {learned}; wrote {o.out}{last_line}"
 
 
 def taxonomy_text(file: Path, **options: Any) -> str:
@@ -137,6 +158,7 @@ def _photo_model(o: Any, run: dict[str, Any]) -> Any:
         raise InputError(f"{path} does not go from photographs to answers. Use it from Python.")
     with naming_file(path):
         check_request(model, o.top, o.accuracy, getattr(o, "report", None))
+    _set_precision(model, o.precision)
     return configure(model, **run)
 
 
@@ -177,6 +199,7 @@ def compare_action(o: Any, run: dict[str, Any]) -> str:
     for name in names:
         check_choice("A method", name, CLASSIFIERS)
     describer = make_features(o.features or "sift", n_words=o.words, random_state=o.seed)
+    _set_precision(describer, o.precision or "auto")
     given = _given_tree(o.taxonomy, o.format, o.columns, o.names)
     photos, others = _read(o.data, o.label, run), o.test and _read(o.test, o.label, run)
     if tagged := (photos.is_tagged and o.data) or (others and others.is_tagged and o.test):

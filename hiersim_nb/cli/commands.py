@@ -58,6 +58,11 @@ _accuracy = click.option(
     help="Also give the most specific node that is right at this rate, such as 0.95.",
 )
 _device = click.option("--device", default="cpu", show_default=True, help="Where a network runs.")
+_precision = click.option(
+    "--precision",
+    type=click.Choice(["auto", "float32", "int8"]),
+    help="A network's arithmetic; float32 is exact.  [default: a model's own, or auto]",
+)
 _quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress bars.")
 _label = click.option(
     "--label", metavar="HEADING", help="The table's column of classes, if it is not recognised."
@@ -100,7 +105,7 @@ def _taxonomy(command: Callable[..., None]) -> Callable[..., None]:
 
 def _with_run(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options that say how a command runs."""
-    return _jobs(_device(_scheduler(_quiet(command))))
+    return _jobs(_device(_precision(_scheduler(_quiet(command)))))
 
 
 def _perform(name: str, options: dict[str, Any]) -> Any:

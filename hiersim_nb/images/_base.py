@@ -37,7 +37,7 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         cache = self._open_cache(fitted=True)
         keys = cache.fill(features, images)
         rows, missing = list(keys), [images[row] for row in keys]
-        options = type(self).__name__, self.n_jobs, self.verbose, self.batch_size
+        options = self._title(), self.n_jobs, self.verbose, self.batch_size
         for part, batch in map_batches(self._describe, missing, *options) if missing else []:
             features[rows[part]] = batch
             for row in rows[part]:
@@ -48,11 +48,17 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """Return the part of the cache for these settings, and perhaps for what was learned."""
         if self.cache is None:
             return FeatureCache(None)
-        settings = self.get_params()
+        settings = self._settings()
         for name in ["cache", "n_jobs", "verbose", "device", "batch_size"]:
             settings.pop(name, None)
         learned = {k: v for k, v in vars(self).items() if fitted and k.endswith("_")}
         return FeatureCache(self.cache, type(self).__name__, settings, learned)
+
+    def _title(self) -> str:
+        return type(self).__name__
+
+    def _settings(self) -> dict[str, Any]:
+        return dict(self.get_params())
 
     def _describe(self, images: Sequence[ImageLike]) -> Matrix:
         raise NotImplementedError

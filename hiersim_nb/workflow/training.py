@@ -21,10 +21,12 @@ from .._core.estimators import configure
 from .._core.messages import quote_some
 from .._core.registry import CLASSIFIERS, TAGGERS, build, offer
 from .._core.validation import check_choice, check_option, check_taxonomy
+from ..decision.hierarchical import HierarchicalClassifier
+from ..decision.whitened import WhitenedKernelRidge
 from ..errors import InputError
 from ..images.combining import make_features
 from ..taxonomy.tree import Taxonomy
-from ._data import as_dataset, training_labels, usable_groups
+from ._data import as_dataset, networks_in, training_labels, usable_groups
 
 # %% ../../nbs/4_toolkit/11_training.ipynb #45a796ca
 def _method(name: str, tagged: bool, tree: Taxonomy | None, keys: set[str], seed: Seed) -> Any:
@@ -73,6 +75,7 @@ def train(
     options: Mapping[str, Any] | None = None,
     features: Any = None,
     n_words: int = 1000,
+    precision: str = "auto",
     random_state: Seed = 0,
     device: str = "cpu",
     cache: FilePath | None = None,
@@ -95,7 +98,7 @@ def train(
         Options of that method, such as `{"solver": "subgradient"}`.
     features : str or transformer, optional
         Text as for `make_features`. By default "sift", and for tags "sift+color".
-    n_words, random_state, device, cache, n_jobs, verbose
+    n_words, precision, random_state, device, cache, n_jobs, verbose
         Passed to the method, and to features that are named. A transformer keeps its own.
     """
     tree = Taxonomy.read(taxonomy) if isinstance(taxonomy, str | os.PathLike) else taxonomy
@@ -117,7 +120,9 @@ def train(
     if features is None or isinstance(features, str):
         names = features or ("sift+color" if photos.is_tagged else "sift")
         describer = make_features(names, n_words=n_words, random_state=random_state)
-        configure(describer, n_jobs, device, verbose, cache)
+        whitens = isinstance(estimator, HierarchicalClassifier | WhitenedKernelRidge)
+        for network in networks_in(configure(describer, n_jobs, device, verbose, cache)):
+            network.set_params(pooling="layers" if whitens else "summary", precision=precision)
     else:
         check_option(
             "features", features, TransformerMixin | Pipeline, bool, "text or a transformer"

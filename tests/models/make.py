@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 import hiersim_nb as hs
 from hiersim_nb import baselines, store, tagging
 from hiersim_nb.datasets import load_sample
+from hiersim_nb.decision import WhitenedKernelRidge
 from hiersim_nb.images import make_features
 from hiersim_nb.similarity import SimilaritySearch
 
@@ -61,6 +62,7 @@ def main() -> None:
             y,
         ),
         "HierarchicalClassifier-frozen": (hs.HierarchicalClassifier(tree, frozen), X, y),
+        "WhitenedKernelRidge": (WhitenedKernelRidge(tree), X, y),
         "JointSVM": (hs.JointSVM(), X, tags),
         "JointSVM-rbf-matrix": (hs.JointSVM(output_kernel="rbf", decoder="threshold"), X, X > 1),
         "JointSVM-landmarks": (hs.JointSVM(n_components=10, decoder="top_k", k=2), X, tags),

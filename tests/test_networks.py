@@ -1,0 +1,275 @@
+"""Every family of networks gives useful features or is refused; on tiny models of each."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from sklearn.preprocessing import normalize
+
+from hiersim_nb import InputError, PretrainedFeatures, load, save
+
+torch = pytest.importorskip("torch", reason="needs the extra 'deep'")
+hf = pytest.importorskip("transformers", reason="needs the extra 'deep'")
+
+VIT = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 4, "patch_size": 8}
+VIT |= {"num_attention_heads": 2, "image_size": 32}
+TEXT = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+STAGES = {"hidden_sizes": [8, 8, 16, 32], "depths": [1, 1, 1, 1]}
+# family: its configuration, what its summary is, and the blocks of pooling="layers"
+FAMILIES = {
+    "vit": (VIT, "pooled", 5),
+    "dinov2": (VIT, "pooled", 5),
+    "dinov2_with_registers": (VIT, "pooled", 5),
+    "dinov3_vit": (VIT | {"num_register_tokens": 4}, "pooled", 5),
+    "beit": (VIT, "pooled", 5),
+    "vit_mae": (VIT, "first", 5),
+    "ijepa": (VIT, "mean", 5),
+    "clip": ({"vision_config": VIT, "text_config": TEXT}, "pooled", 5),
+    "siglip": ({"vision_config": VIT, "text_config": TEXT}, "pooled", 5),
+    "siglip2": ({"vision_config": VIT | {"num_patches": 16}, "text_config": TEXT}, "pooled", 5),
+    "swin": (
+        {"embed_dim": 16, "depths": [1, 1], "num_heads": [1, 1], "window_size": 4},
+        "pooled",
+        1,
+    ),
+    "resnet": (STAGES | {"embedding_size": 8}, "pooled", 1),
+    "convnext": (STAGES, "pooled", 1),
+    "poolformer": (STAGES, "mean", 1),
+    "segformer": (STAGES | {"num_attention_heads": [1] * 4}, "mean", 1),
+}
+
+
+def write(folder, family="vit"):
+    if family not in hf.CONFIG_MAPPING:
+        pytest.skip(f"this transformers has no {family}")
+    torch.manual_seed(0)
+    config = hf.AutoConfig.for_model(family, **FAMILIES[family][0])
+    (model := hf.AutoModel.from_config(config).eval()).save_pretrained(folder)
+    side = 32 if FAMILIES[family][2] > 1 else 64
+    settings = {"image_processor_type": "ViTImageProcessor", "size": side}
+    if family == "dinov3_vit":
+        settings["image_processor_type"] = "DINOv3ViTImageProcessorFast"
+    if family == "siglip2":
+        settings = {"image_processor_type": "Siglip2ImageProcessor", "patch_size": 8}
+        settings["max_num_patches"] = 16
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    return getattr(model, "vision_model", model)
+
+
+@pytest.fixture
+def images():
+    rng = np.random.default_rng(0)
+    return [rng.integers(256, size=(*shape, 3), dtype="u1") for shape in [(40, 40), (30, 90)]]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_family(family, images, tmp_path):
+    model, (_, kind, n_blocks) = write(tmp_path, family), FAMILIES[family]
+    X = PretrainedFeatures(tmp_path).fit_transform(images)
+    assert_array_equal(PretrainedFeatures(tmp_path).fit_transform(images), X)
+    if family != "siglip2":
+        model.config.mask_ratio = 0.0
+        prepare = hf.AutoImageProcessor.from_pretrained(tmp_path, use_fast=False)
+        output = model(**prepare([Image.fromarray(x) for x in images], return_tensors="pt"))
+        state = output.last_hidden_state
+        mean = state.mean(1) if state.ndim == 3 else state.mean((2, 3))
+        summary = {"first": state[:, 0], "mean": mean}.get(kind)
+        summary = output.pooler_output.flatten(1) if summary is None else summary
+        assert_allclose(X, normalize(summary.detach()), atol=1e-4)
+
+    for pooling, width in [("mean", 32), ("layers", 32 * n_blocks)]:
+        features = PretrainedFeatures(tmp_path, pooling=pooling).fit(images)
+        both = features.transform(images)
+        assert both.shape == (2, width) and not np.allclose(*both)
+        assert_allclose(features.transform(images[1:]), both[1:], atol=1e-4)
+    fast = PretrainedFeatures(tmp_path, pooling="layers", precision="auto").fit(images)
+    assert np.sum(fast.transform(images) * both, axis=1).mean() > 0.989
+    assert fast._in_int8() or family in ("siglip2", "dinov2_with_registers")
+
+
+def test_padding_stays_out_of_the_mean(images, tmp_path):
+    model = write(tmp_path, "siglip2")
+    prepare = hf.AutoImageProcessor.from_pretrained(tmp_path, use_fast=False)
+    inputs = prepare(Image.fromarray(images[1]), return_tensors="pt")
+    pixels, mask, shapes = (
+        inputs[k] for k in ["pixel_values", "pixel_attention_mask", "spatial_shapes"]
+    )
+    assert not mask.all()
+    expected = model(pixels, mask, shapes).last_hidden_state[0, mask[0] > 0].mean(0, keepdim=True)
+    found = PretrainedFeatures(tmp_path, pooling="mean").fit_transform(images[1:])
+    assert_allclose(found, normalize(expected.detach()), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["swin_tiny_patch4_window7_224", "resnet10t", "test_vit"])
+def test_timm(name, images, tmp_path):
+    timm = pytest.importorskip("timm", reason="needs the extra 'deep'")
+    model = timm.create_model(name).eval()
+    timm.models._hub.save_for_hf(model, tmp_path, safe_serialization=True)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"model_args": None}))
+    prepare = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
+    pixels = torch.stack([prepare(Image.fromarray(image)) for image in images])
+    expected = normalize(
+        model.forward_head(model.forward_features(pixels), pre_logits=True).detach()
+    )
+    for pooling in ["summary", "layers"] + ["mean"] * (name != "test_vit"):
+        found = PretrainedFeatures(tmp_path, pooling=pooling).fit_transform(images)
+        assert_allclose(found, expected, atol=1e-4)
+
+
+def change_weights(folder, change):
+    from safetensors.torch import load_file, save_file
+
+    weights = {key: value.clone() for key, value in load_file(folder / "model.safetensors").items()}
+    save_file(change(weights), folder / "model.safetensors", {"format": "pt"})
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda w: {f"module.{k}": v for k, v in w.items()}, "no weights for.*'module\\."),
+        (lambda w: {k: v for k, v in w.items() if ".3." not in k}, "would be random"),
+        (lambda w: {k: v * torch.nan for k, v in w.items()}, "NaN"),
+        (lambda w: {k: v * 0 + 0.1 for k, v in w.items()}, "same for all pictures"),
+        (lambda w: {k: v[:1] for k, v in w.items()}, "Cannot load"),
+    ],
+)
+def test_useless_weights_are_refused(change, message, tmp_path):
+    write(tmp_path)
+    change_weights(tmp_path, change)
+    with pytest.raises(InputError, match=message):
+        PretrainedFeatures(tmp_path).fit([])
+
+
+def test_a_detector_is_refused(tmp_path):
+    write(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text()) | {"is_encoder_decoder": True}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(InputError, match="decoder"):
+        PretrainedFeatures(tmp_path).fit([])
+
+
+def test_slightly_changed_weights_are_refused_and_find_no_cached_features(images, tmp_path):
+    write(net := tmp_path / "net")
+    options = {"cache": tmp_path / "cache", "precision": "int8"}
+    before = PretrainedFeatures(net, **options).fit(images)
+    X = before.transform(images)
+    save(before, tmp_path / "m")
+    change_weights(net, lambda w: {k: v * 1.002 if v.ndim == 2 else v for k, v in w.items()})
+    after = PretrainedFeatures(net, **options).fit(images)
+    assert after.fingerprint_ @ before.fingerprint_ > 0.9999
+    assert not np.array_equal(after.transform(images), X)
+    with pytest.raises(InputError, match="not the network"):
+        load(tmp_path / "m").transform(images)
+
+
+def test_the_recorded_revision_is_loaded_after_the_hub_has_moved_on(images, tmp_path):
+    repository = tmp_path / "hub/models--someone--net"
+    (repository / "refs").mkdir(parents=True)
+    old, new = (repository / "snapshots" / (digit * 40) for digit in "12")
+    write(old)
+    change_weights(shutil.copytree(old, new), lambda w: {k: -v for k, v in w.items()})
+    code = f"""
+import os, pathlib
+os.environ |= {{"HF_HUB_CACHE": {str(tmp_path / "hub")!r}, "HF_HUB_OFFLINE": "1"}}
+import numpy as np, hiersim_nb as hs
+main, images = pathlib.Path({str(repository / "refs/main")!r}), [np.eye(9)]
+main.write_text("1" * 40)
+hs.save(first := hs.PretrainedFeatures("someone/net").fit(images), "m")
+main.write_text("2" * 40)
+assert hs.PretrainedFeatures("someone/net").fit(images).revision_ == "2" * 40
+assert np.array_equal(hs.load("m").transform(images), first.transform(images))
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_a_model_from_before_the_hash_keeps_its_features(images, tmp_path):
+    model = write(tmp_path, "poolformer")
+    prepare = hf.AutoImageProcessor.from_pretrained(tmp_path, use_fast=False)
+
+    def corner(pictures):
+        inputs = prepare([Image.fromarray(x) for x in pictures], return_tensors="pt")
+        return normalize(model(**inputs).last_hidden_state[:, :, 0, 0].detach())
+
+    from hiersim_nb.images._network import probe_image
+
+    old = PretrainedFeatures(tmp_path)
+    old.fingerprint_, old.n_features_out_ = corner([probe_image()])[0], 32
+    assert_allclose(old.transform(images), corner(images), atol=1e-5)
+
+
+def test_each_precision_has_its_own_cache_entries_and_serves_any_model(images, tmp_path):
+    write(net := tmp_path / "net")
+    features = PretrainedFeatures(net, precision="auto", cache=tmp_path / "cache").fit(images)
+    rounded, exact = features.transform(images), PretrainedFeatures(net).fit_transform(images)
+    assert not np.array_equal(rounded, exact)
+    assert_array_equal(features.set_params(precision="float32").transform(images), exact)
+    trained_exactly = PretrainedFeatures(net).fit(images).set_params(precision="int8")
+    assert_array_equal(trained_exactly.transform(images), rounded)
+
+    [graph] = (tmp_path / "cache/graphs").iterdir()
+    graph.write_bytes(graph.read_bytes()[:-1])
+    save(features.set_params(precision="auto"), tmp_path / "m")
+    again = load(tmp_path / "m").set_params(cache=tmp_path / "cache")
+    assert_array_equal(again.transform([images[0][::-1], images[0]])[1], rounded[0])
+
+
+def test_auto_keeps_to_float32_without_the_runtime(images, tmp_path, monkeypatch):
+    write(tmp_path)
+    features = PretrainedFeatures(tmp_path, precision="auto").fit(images)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert_array_equal(
+        features.transform(images), PretrainedFeatures(tmp_path).fit_transform(images)
+    )
+    with pytest.raises(ImportError, match=r"\[deep\]"):
+        PretrainedFeatures(tmp_path, precision="int8").fit_transform(images)
+
+
+def test_a_large_turned_jpeg_is_decoded_small_and_upright(tmp_path):
+    write(net := tmp_path / "net")
+    picture = Image.fromarray(np.random.default_rng(0).integers(256, size=(4, 6, 3), dtype="u1"))
+    (exif := Image.Exif())[0x0112] = 6
+    picture.resize((1500, 1000)).save(file := tmp_path / "a.jpg", exif=exif)
+    exact, fast = (
+        PretrainedFeatures(net, precision=p).fit_transform([file]) for p in ["float32", "int8"]
+    )
+    assert exact[0] @ fast[0] > 0.999
+
+
+def test_telemetry_is_turned_off_before_the_runtime_is_imported(tmp_path):
+    code = """
+import os, sys
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+def watch(event, arguments):
+    if event == "import" and arguments[0].startswith("onnxruntime"):
+        os.environ.get("ORT_DISABLE_TELEMETRY") == "1" or os._exit(3)
+sys.addaudithook(watch)
+import numpy as np, hiersim_nb
+hiersim_nb.PretrainedFeatures(sys.argv[1], precision="auto").fit([np.eye(9)])
+assert "onnxruntime" in sys.modules
+"""
+    write(tmp_path)
+    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
+
+
+def test_a_kept_graph_needs_no_torch_and_still_checks_the_weights(images, tmp_path):
+    write(net := tmp_path / "net")
+    features = PretrainedFeatures(net, pooling="layers", precision="auto").fit(images)
+    save(features, tmp_path / "m")
+    np.savez(tmp_path / "data.npz", image=images[1], X=features.transform(images[1:]))
+    code = """
+import sys, numpy as np, hiersim_nb
+data = np.load("data.npz")
+assert np.array_equal(hiersim_nb.load("m").transform([data["image"]]), data["X"])
+assert not {"torch", "transformers"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    change_weights(net, lambda w: {k: v * 1.002 for k, v in w.items()})
+    PretrainedFeatures(net, pooling="layers", precision="auto").fit(images)  # keeps a graph too
+    with pytest.raises(InputError, match="not the network"):
+        load(tmp_path / "m").transform(images)

@@ -1,0 +1,80 @@
+"""The whitened head, and the bursts that must not fool its choices."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+from sklearn.preprocessing import normalize
+
+from hiersim_nb import HierarchicalClassifier, InputError, load, save
+from hiersim_nb.decision import WhitenedKernelRidge, whitened
+from hiersim_nb.decision._bursts import burst_groups
+
+
+def scenes(n_scenes, shots, seed):
+    """The first block shows the class. The second shows only the scene, and tells bursts apart."""
+    rng, centres = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(6, 40))
+    scene = rng.permutation(np.repeat(np.arange(n_scenes), shots))
+    thing, shelf = rng.normal(size=(2, n_scenes, 40))[:, scene]
+    thing = 0.5 * centres[scene % 6] + thing + 0.3 * rng.normal(size=thing.shape)
+    shelf = shelf + 0.05 * rng.normal(size=shelf.shape)
+    return np.hstack([normalize(thing), normalize(shelf)]), scene % 6, scene
+
+
+def test_bursts_do_not_fool_the_choice_of_blocks():
+    (X, y, _), (X_new, y_new, _) = scenes(72, 6, seed=1), scenes(600, 1, seed=2)
+    careful, fooled = (WhitenedKernelRidge().fit(X, y, g) for g in [None, np.arange(len(y))])
+    assert careful.block_weights_[1] < fooled.block_weights_[1]
+    assert careful.score(X_new, y_new) > fooled.score(X_new, y_new)
+
+
+def test_the_default_validates_honestly_among_bursts():
+    (X, y, _), (X_new, y_new, _) = scenes(72, 6, seed=1), scenes(600, 1, seed=2)
+    model = HierarchicalClassifier().fit(X, y)
+    assert min(model.cv_results_.values()) > 0.7 * (1 - model.score(X_new, y_new)) > 0.05
+
+
+@pytest.mark.parametrize("d", [1, 2, 5, 50, 500])
+@pytest.mark.parametrize("size", [2, 8, 100])
+def test_even_clouds_have_no_bursts(d, size):
+    y = np.repeat(np.arange(30), size)
+    X = np.random.default_rng(0).normal(size=(len(y), d)) + y[:, None]
+    assert d < 3 or burst_groups(X, y, 3) is None
+    assert burst_groups(np.ones_like(X), y, 3) is None
+
+
+def test_found_groups_keep_each_burst_together():
+    X, y, scene = scenes(72, 6, seed=1)
+    assert len(set(zip(scene, burst_groups(X, y, 3), strict=True))) == 72
+
+
+def test_it_goes_on_with_landmarks_by_itself(monkeypatch, tmp_path):
+    (X, y, _), (X_new, y_new, _) = scenes(4200, 1, seed=1), scenes(600, 1, seed=2)
+    options = {"block_weights": [1, 0], "shrinkage": 1.0, "alpha": 0.4}
+    exact = WhitenedKernelRidge(**options).fit(X, y).score(X_new, y_new)
+    monkeypatch.setattr(whitened, "_EXACT", 1000)
+    monkeypatch.setattr(whitened, "_LANDMARKS", 300)
+    save(WhitenedKernelRidge(**options).fit(X, y), tmp_path / "m")
+    assert len(load(tmp_path / "m").arrays_["points"]) == 300
+    assert load(tmp_path / "m").score(X_new, y_new) > exact - 0.02
+
+
+def test_the_form_and_unit_of_the_features_do_not_matter():
+    X, y, _ = scenes(120, 1, seed=1)
+    plain = WhitenedKernelRidge().fit(X, y).decision_function(X)
+    for other in [csr_array(X), 1000 * X, X.astype("f4")]:
+        assert_allclose(
+            WhitenedKernelRidge().fit(other, y).decision_function(other), plain, atol=0.02
+        )
+
+
+def test_weights_must_suit_the_blocks():
+    X, y, _ = scenes(60, 1, seed=1)
+    for weights in [[1], [0, 0], [1, -1], 1.0]:
+        with pytest.raises(InputError, match="block_weights"):
+            WhitenedKernelRidge(block_weights=weights).fit(X, y)
+
+
+def test_very_wide_features_are_not_whitened():
+    X = np.random.default_rng(0).random((30, 3000))
+    assert "whitened ridge" not in HierarchicalClassifier().fit(X, np.arange(30) % 2).cv_results_
