@@ -191,3 +191,10 @@ def test_precision_recall_and_f1_agree_with_hiclass(sample):
     paths = [[(*tree.path(label), "", "", "")[:4] for label in y] for y in (truth, answers)]
     expected = [measure(*paths) for measure in (theirs.precision, theirs.recall, theirs.f1)]
     assert list(hierarchical_prf(truth, answers, tree).values()) == pytest.approx(expected)
+
+
+def test_a_first_step_that_overshoots_does_not_end_the_softmax_at_chance():
+    rng, y = np.random.default_rng(0), np.arange(600) % 120
+    X = rng.normal(size=(120, 300))[y] + 0.3 * rng.normal(size=(600, 300))
+    X *= rng.lognormal(size=(600, 1)) ** 0.5
+    assert TreeSoftmaxClassifier(kernel="rbf", C=1e4, tol=1e-4).fit(X, y).score(X, y) == 1

@@ -178,6 +178,10 @@ def minimise_softmax(
             step = -t * D
             F -= np.multiply(XD, t, out=XD)
             value, new_gradient, H = f(W + step, F)
+            while value >= values[-1] and t * decrease > 1e-5 * values[-1]:  # too long a step
+                t, step = t / 2, step / 2
+                F += np.divide(XD, 2, out=XD)
+                value, new_gradient, H = f(W + step, F)
             if not np.isfinite(value):
                 raise solver_failure("The softmax", "its numbers overflowed")
             if value >= values[-1]:
