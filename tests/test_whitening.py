@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from sklearn.preprocessing import normalize
 
-from hiersim_nb import HierarchicalClassifier, InputError, load, save
+from hiersim_nb import DenseSiftBow, HierarchicalClassifier, InputError, load, save
+from hiersim_nb.datasets import load_sample
 from hiersim_nb.decision import WhitenedKernelRidge, whitened
 from hiersim_nb.decision._bursts import burst_groups
 
@@ -75,6 +76,8 @@ def test_weights_must_suit_the_blocks():
             WhitenedKernelRidge(block_weights=weights).fit(X, y)
 
 
-def test_very_wide_features_are_not_whitened():
-    X = np.random.default_rng(0).random((30, 3000))
-    assert "whitened ridge" not in HierarchicalClassifier().fit(X, np.arange(30) % 2).cv_results_
+def test_the_default_sift_features_are_not_whitened():
+    sample = load_sample()
+    X = DenseSiftBow().fit_transform(sample.train_images[:60])
+    model = HierarchicalClassifier().fit(X, np.arange(60) % 2)
+    assert X.shape[1] == 3000 and "whitened ridge" not in model.cv_results_

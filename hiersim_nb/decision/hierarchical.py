@@ -88,7 +88,8 @@ _KERNEL_LIMIT = 5000
 
 
 def _can_whiten(X: Features) -> bool:
-    return bool(np.diff([0, *block_ends(X)]).max() <= 2048 and X.shape[1] <= 6144)
+    widths = np.diff([0, *block_ends(X)])
+    return bool(X.shape[1] <= (6144 if widths.max() <= 1024 else 2048))
 
 
 def _fit_own(
