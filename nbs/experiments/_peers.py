@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from hiersim_nb import Taxonomy
 from hiersim_nb._core.folds import make_folds
 from hiersim_nb._core.search import search_scale
+from hiersim_nb.decision._bursts import burst_groups
 from hiersim_nb.metrics import hierarchical_loss
 
 
@@ -23,6 +24,9 @@ class Peer(ClassifierMixin, BaseEstimator):
     def train(self, X: Any, y: Any) -> Any:
         raise NotImplementedError
 
+    def groups(self, X: Any, codes: Any) -> Any:
+        return None
+
     def scaled(self, X: Any) -> Any:
         return (X - self.mean_) / self.scale_
 
@@ -31,7 +35,7 @@ class Peer(ClassifierMixin, BaseEstimator):
         self.mean_, self.scale_ = X.mean(axis=0), np.sqrt(X.var(axis=0).sum())
 
         def loss(C: float) -> float:
-            model, folds = clone(self).set_params(C=C), make_folds(codes, 3)
+            model, folds = clone(self).set_params(C=C), make_folds(codes, 3, self.groups(X, codes))
             answers = [model.fit(X[train], y[train]).predict(X[rows]) for train, rows in folds]
             truth = [y[rows] for _, rows in folds]
             return hierarchical_loss(np.concatenate(truth), np.concatenate(answers), self.taxonomy)
@@ -54,6 +58,13 @@ class LeastCostRegression(Peer):
 
     def predict(self, X: Any) -> Any:
         return self.classes_[self.decision_function(X).argmax(axis=1)]
+
+
+class BurstAwareRegression(LeastCostRegression):
+    """The same, tuned on folds that keep bursts together, as our default is on a network."""
+
+    def groups(self, X: Any, codes: Any) -> Any:
+        return burst_groups(X, codes, 3)
 
 
 class PerParent(Peer):

@@ -1,0 +1,73 @@
+"""A network's features for the experiment on networks, and the race for their speed."""
+
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from _data import DATA, features
+from _measuring import timed
+from _problems import Problem, tree_of
+from PIL import Image
+
+from hiersim_nb import PretrainedFeatures, read_dataset
+
+NETWORK = "facebook/dinov2-small"
+
+PLAIN_LOOP = f"""
+import sys, pathlib, torch, transformers
+from PIL import Image
+prepare = transformers.AutoImageProcessor.from_pretrained({NETWORK!r})
+model = transformers.AutoModel.from_pretrained({NETWORK!r}).eval()
+paths = sorted(pathlib.Path(sys.argv[1]).iterdir())
+for start in range(0, len(paths), 16):
+    images = [Image.open(path).convert("RGB") for path in paths[start : start + 16]]
+    with torch.inference_mode():
+        model(**prepare(images, return_tensors="pt")).pooler_output
+"""
+
+
+@cache
+def layered(folder: str, precision: str, most: int | None = None) -> Problem:
+    """Describe the first `most` photographs of each class, in `folder`/train and `folder`/test."""
+    paths, labels = [], []
+    for part in ["train", "test"]:
+        photos = read_dataset(DATA / folder / part)
+        y = np.array(photos.labels)
+        rows = np.sort(np.concatenate([np.flatnonzero(y == name)[:most] for name in np.unique(y)]))
+        paths.append([photos.paths[i] for i in rows])
+        labels.append(y[rows])
+    describer = PretrainedFeatures(NETWORK, pooling="layers", precision=precision, batch_size=4)
+    X, X_test = features(describer, *paths)
+    return Problem(X, labels[0], X_test, labels[1], tree_of(folder, "train"))
+
+
+def class_token(task: Problem) -> Problem:
+    """Keep the first of the five blocks: the network's standard embedding."""
+    width = task.X.shape[1] // 5
+    return task._replace(X=5**0.5 * task.X[:, :width], X_test=5**0.5 * task.X_test[:, :width])
+
+
+def write_photographs(folder: Path, count: int, size: tuple[int, int] | None = None) -> Path:
+    """Copy test photographs of grocery; given a `size`, enlarged and with a camera's grain."""
+    folder.mkdir()
+    paths, rng = read_dataset(DATA / "grocery" / "test").paths, np.random.default_rng(0)
+    grain = size and rng.integers(-4, 5, (size[1], size[0], 1), np.int16)
+    for k, i in enumerate(rng.permutation(len(paths))[:count]):
+        if size is None:
+            (folder / f"{k}.jpg").write_bytes(paths[i].read_bytes())
+        else:
+            pixels = (
+                np.asarray(Image.open(paths[i]).resize(size, Image.Resampling.BILINEAR)) + grain
+            )
+            Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(
+                folder / f"{k}.jpg", quality=90
+            )
+    return folder
+
+
+def seconds(code: str, *arguments: object) -> float:
+    """Time a Python program from its start to its end."""
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return timed(lambda: subprocess.run(command, capture_output=True, check=True))[1]
