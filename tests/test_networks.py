@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sklearn.preprocessing import normalize
 
-from hiersim_nb import InputError, PretrainedFeatures, load, save
+from hiersim_nb import InputError, PretrainedFeatures, load, save, train
 
 torch = pytest.importorskip("torch", reason="needs the extra 'deep'")
 hf = pytest.importorskip("transformers", reason="needs the extra 'deep'")
@@ -37,6 +37,7 @@ FAMILIES = {
         "pooled",
         1,
     ),
+    "hiera": ({"embed_dim": 4, "depths": [1] * 4, "image_size": [64, 64]}, "pooled", 1),
     "resnet": (STAGES | {"embedding_size": 8}, "pooled", 1),
     "convnext": (STAGES, "pooled", 1),
     "poolformer": (STAGES, "mean", 1),
@@ -273,3 +274,43 @@ assert not {"torch", "transformers"} & set(sys.modules)
     PretrainedFeatures(net, pooling="layers", precision="auto").fit(images)  # keeps a graph too
     with pytest.raises(InputError, match="not the network"):
         load(tmp_path / "m").transform(images)
+
+
+def test_a_graph_of_old_weights_is_not_kept_for_new_ones(images, tmp_path):
+    write(folder := tmp_path / "network")
+    features = PretrainedFeatures(folder, cache=tmp_path / "cache").fit(images)
+    change_weights(folder, lambda w: {k: 1.001 * v for k, v in w.items()})
+    with pytest.raises(InputError, match="have changed"):
+        features.set_params(precision="int8").transform(images)
+    assert not (tmp_path / "cache" / "graphs").exists()
+
+
+def test_the_hash_is_of_the_weights_that_are_loaded(images, tmp_path):
+    write(tmp_path)
+    before = PretrainedFeatures(tmp_path).fit(images).weights_hash_
+    (tmp_path / "model_backup.safetensors").write_text("unused")
+    assert PretrainedFeatures(tmp_path).fit(images).weights_hash_ == before
+    (tmp_path / "model.safetensors").rename(tmp_path / "mine.safetensors")
+    config = json.loads((tmp_path / "config.json").read_text())
+    config["transformers_weights"] = "mine.safetensors"
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert PretrainedFeatures(tmp_path).fit(images).weights_hash_ == before
+
+
+def test_kept_features_serve_whatever_cosine_the_training_images_gave(images, tmp_path):
+    write(folder := tmp_path / "network")
+    features = PretrainedFeatures(folder, precision="auto", cache=tmp_path / "cache").fit(images)
+    X = features.transform(images)
+    features.int8_cosine_, features._describe = 0.9905, None
+    assert_array_equal(features.transform(images), X)
+
+
+def test_train_pools_layers_only_where_they_stay_apart(images, tmp_path):
+    write(tmp_path)
+    data = images * 4, ["a", "b"] * 4
+    options = {"method": "whitened-ridge", "options": {"block_weights": [1, 0, 0, 0, 2]}}
+    alone = train(*data, features=str(tmp_path), precision="float32", **options)
+    assert alone[-1].block_weights_ == (1, 0, 0, 0, 2)
+    joined = train(*data, features=f"{tmp_path}+color", precision="float32")
+    assert [v for k, v in joined.get_params().items() if k.endswith("pooling")] == ["summary"]
+    assert "whitened ridge" in joined[-1].cv_results_

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
+from sklearn import datasets
 from sklearn.preprocessing import normalize
 
 from hiersim_nb import DenseSiftBow, HierarchicalClassifier, InputError, load, save
@@ -81,3 +82,10 @@ def test_the_default_sift_features_are_not_whitened():
     X = DenseSiftBow().fit_transform(sample.train_images[:60])
     model = HierarchicalClassifier().fit(X, np.arange(60) % 2)
     assert X.shape[1] == 3000 and "whitened ridge" not in model.cv_results_
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "digits", "breast_cancer"])
+def test_lumpy_tables_are_not_taken_for_bursts(name):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(y))
+    assert burst_groups(X[order], y[order], 3) is None

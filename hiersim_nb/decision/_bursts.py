@@ -57,7 +57,7 @@ def _burstiness(X: Features, y: Indices, k: int) -> float:
 def burst_groups(X: Features, y: Indices, k: int) -> Indices | None:
     """Return groups for `k` folds that keep near-copies together; or None if there are none."""
     check_integer("cv", k, least=2)
-    if _burstiness(X, y, k) < 1.25:
+    if _burstiness(X, y, k) < (1.25 if X.shape[1] >= 128 else 2.0):
         return None
     groups = np.empty(len(y), dtype=np.intp)
     for label in np.unique(y):

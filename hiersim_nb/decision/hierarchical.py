@@ -89,7 +89,7 @@ _KERNEL_LIMIT = 5000
 
 def _can_whiten(X: Features) -> bool:
     widths = np.diff([0, *block_ends(X)])
-    return bool(X.shape[1] <= (6144 if widths.max() <= 1024 else 2048))
+    return bool(X.shape[1] <= (6144 if widths.max() <= 1200 else 2048))
 
 
 def _fit_own(

@@ -52,6 +52,7 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         for name in ["cache", "n_jobs", "verbose", "device", "batch_size"]:
             settings.pop(name, None)
         learned = {k: v for k, v in vars(self).items() if fitted and k.endswith("_")}
+        learned.pop("int8_cosine_", None)  # it varies with the training images; features do not
         return FeatureCache(self.cache, type(self).__name__, settings, learned)
 
     def _title(self) -> str:

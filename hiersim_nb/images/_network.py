@@ -8,6 +8,7 @@ __all__ = ['INSTALL', 'quiet_transformers', 'hash_weights', 'local_folder', 'Net
 # %% ../../nbs/internals/32_networks.ipynb #942c5a87
 import hashlib
 import inspect
+import json
 import re
 import threading
 import warnings
@@ -55,8 +56,14 @@ def quiet_transformers() -> Iterator[Any]:
 
 # %% ../../nbs/internals/32_networks.ipynb #c0c06f0f
 def hash_weights(folder: Path) -> str:
+    """Return a SHA-256 of the files of weights that transformers would load."""
+    names = ["model.safetensors", "model-*-of-*.safetensors", "pytorch_model*.bin"]
+    if named := json.loads((folder / "config.json").read_bytes()).get("transformers_weights"):
+        names = [named.replace(".safetensors.index.json", "-*-of-*.safetensors")]
+    if not (paths := next(filter(None, (sorted(folder.glob(name)) for name in names)), None)):
+        raise InputError(f"{folder} has no file of weights, such as {names[0]}.")
     digest = hashlib.sha256()
-    for path in sorted(folder.glob("model*.safetensors")) or sorted(folder.glob("*model*.bin")):
+    for path in paths:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
@@ -138,7 +145,7 @@ class Network:
 
         known = inspect.signature(self.model.forward).parameters
         offered = inputs | {"attention_mask": inputs.get("pixel_attention_mask")}
-        if "noise" in known:
+        if self.model.config.model_type == "vit_mae":
             order = torch.arange(self.model.embeddings.patch_embeddings.num_patches)
             offered["noise"] = order.expand(len(inputs["pixel_values"]), -1)
         taken = {k: v.to(self.device) for k, v in offered.items() if k in known and v is not None}

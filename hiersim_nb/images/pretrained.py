@@ -10,6 +10,7 @@ import math
 import os
 import re
 import threading
+import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -22,11 +23,11 @@ from .._core.arrays import FilePath, Matrix, Vector, in_batches
 from .._core.cluster import dask_backend
 from .._core.validation import check_choice, check_integer, check_option
 from .._io.cache import default_cache
-from .._io.images import ImageLike, image_list
+from .._io.images import ImageLike, image_list, to_pixels
 from ..errors import InputError
 from ._base import ImageTransformer
 from ._graph import Graph, export_graph, has_runtime
-from ._network import Network, local_folder, probe_image
+from ._network import Network, hash_weights, local_folder, probe_image
 
 # %% ../../nbs/3_beyond/08_pretrained.ipynb #28d17a2b
 def _tokens(state: Any, channels_last: bool) -> Any:
@@ -64,6 +65,8 @@ def _blocks(network: Network, inputs: dict[str, Any], pooling: str, legacy: bool
     layers = output.hidden_states or []
     if len(layers) < 5 or state.ndim != 3 or any(layer.shape != state.shape for layer in layers):
         return [summary]  # not a plain stack of four layers or more
+    if state.shape[2] > 1200:
+        return [summary]  # five such blocks are too many features to whiten
     norms = (getattr(model, name, None) for name in ["layernorm", "post_layernorm", "norm"])
     norm = next(filter(None, norms), lambda tokens: tokens)
     first = class_token + getattr(model.config, "num_register_tokens", 0)
@@ -155,7 +158,10 @@ class _Runner:
             return tuple(_blocks(network, {"pixel_values": pixels}, self.pooling, self.legacy))
 
         network = self.network()
-        return export_graph(network, forward, _fingerprint(network, self.legacy))
+        fingerprint = _fingerprint(network, self.legacy)
+        loaded = self.identity._replace(weights_hash=network.weights_hash)
+        loaded.check(hash_weights(network.folder), fingerprint)  # the graph is filed by the folder
+        return export_graph(network, forward, fingerprint)
 
 
 # A worker of a cluster gets a new copy of the transformer with each batch, but loads only once.
@@ -193,7 +199,7 @@ class _NetworkTransformer(ImageTransformer):
         return "ONNX Runtime in int8" if self._in_int8() else f"torch in float32, on {self.device}"
 
     def _settings(self) -> dict[str, Any]:
-        return super()._settings() | {"precision": self._in_int8()}
+        return super()._settings() | {"precision": (self._in_int8(), self.precision == "float32")}
 
     def _loaded(self) -> _Runner:
         known = [getattr(self, name, None) for name in ["revision_", "weights_hash_"]]
@@ -209,7 +215,11 @@ class _NetworkTransformer(ImageTransformer):
         return cast(_Runner, runner)
 
     def _describe(self, images: Sequence[ImageLike]) -> Matrix:
-        return self._loaded().int8(images) if self._in_int8() else self._loaded().float32(images)
+        if self._in_int8():
+            return self._loaded().int8(images)
+        if self.precision == "auto":
+            images = [to_pixels(image, least_side=1000) for image in images]
+        return self._loaded().float32(images)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key != "_runner"}
@@ -225,10 +235,11 @@ class PretrainedFeatures(_NetworkTransformer):
     pooling : "summary", "mean", "both" or "layers"
         The network's own summary of the image, its mean over the patches, or the two side by side.
         "layers" sets the mean patch of four layers beside the summary, if the network is a plain
-        transformer; that is for `HierarchicalClassifier`. Rows have unit length.
+        transformer up to 1,200 wide; that is for `HierarchicalClassifier`.
+        Rows have unit length.
     precision : "float32", "int8" or "auto"
         "auto" is int8 on the processor if `fit` finds that close to float32, and else float32.
-        It can be changed after `fit`.
+        Both it and "int8" decode large JPEGs at a reduced size. It can be changed after `fit`.
     batch_size : int
         How many images go through the network at once, in float32.
     device : str
@@ -245,7 +256,7 @@ class PretrainedFeatures(_NetworkTransformer):
     fingerprint_ : array
         The network's summary of a test pattern.
     int8_cosine_ : float
-        With "auto" on the processor: the cosine of int8 and float32 features on 8 images. Else 0.
+        The cosine of int8 and float32 features on 8 images; 0 if int8 was not or could not be run.
     n_features_out_ : int
         The number of features.
     """
@@ -272,7 +283,7 @@ class PretrainedFeatures(_NetworkTransformer):
         self.verbose = verbose
 
     def fit(self, X: Any, y: object = None) -> Self:
-        """Load and check the network, downloading it if need be. Only "auto" looks at `X`."""
+        """Load and check the network, downloading it if need be. `X` only tests int8."""
         check_choice("pooling", self.pooling, ["summary", "mean", "both", "layers"])
         check_integer("batch_size", self.batch_size)
         check_option("model", self.model, str | os.PathLike, bool, "a name or a folder")
@@ -283,6 +294,9 @@ class PretrainedFeatures(_NetworkTransformer):
         self.fingerprint_ = _fingerprint(network, legacy=False)
         (runner := self._loaded()).loaded = network
         self.n_features_out_ = runner.float32([probe_image()]).shape[1]
-        if self.precision == "auto" and self.device == "cpu" and has_runtime():
+        if self.precision != "float32" and self.device == "cpu" and has_runtime():
             self.int8_cosine_ = round(_int8_cosine(runner, image_list(X)), 3)
+        if self.precision == "int8" and 0 < self.int8_cosine_ < 0.99:
+            message = f"In int8, this network's features keep a cosine of only {self.int8_cosine_}."
+            warnings.warn(f"{message} Use float32.", stacklevel=2)
         return self

@@ -60,10 +60,11 @@ def _try_options(estimator: Any, options: Mapping[str, Any]) -> None:
     for key, value in options.items():
         if isinstance(defaults[key], bool):  # any text would count as true
             check_choice(key, value, [True, False])
+    general = {k: v for k, v in options.items() if k != "block_weights"}  # that needs the features
     y = np.arange(12) % 2
     X = np.random.default_rng(0).normal(size=(12, 2)) + y[:, None]
     with warnings.catch_warnings(action="ignore"):
-        offer(clone(estimator), **options, taxonomy=None).fit(X, y)
+        offer(clone(estimator), **general, taxonomy=None).fit(X, y)
 
 # %% ../../nbs/4_toolkit/11_training.ipynb #579bbf80
 def train(
@@ -122,7 +123,8 @@ def train(
         describer = make_features(names, n_words=n_words, random_state=random_state)
         whitens = isinstance(estimator, HierarchicalClassifier | WhitenedKernelRidge)
         for network in networks_in(configure(describer, n_jobs, device, verbose, cache)):
-            network.set_params(pooling="layers" if whitens else "summary", precision=precision)
+            pooling = "layers" if whitens and network is describer else "summary"
+            network.set_params(pooling=pooling, precision=precision)
     else:
         check_option(
             "features", features, TransformerMixin | Pipeline, bool, "text or a transformer"
