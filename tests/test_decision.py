@@ -97,7 +97,8 @@ def test_groups_stop_copies_from_inflating_confidence(estimator):
     rng = np.random.default_rng(0)
     groups = np.tile(np.arange(40), 3)
     X, y, new = rng.normal(size=(40, 60))[groups], groups % 2, rng.normal(size=(50, 60))
-    models = [HierarchicalClassifier(None, estimator).fit(X, y, g) for g in (None, groups)]
+    apart = np.arange(120)  # with no groups at all, the default would find the copies itself
+    models = [HierarchicalClassifier(None, estimator).fit(X, y, g) for g in (apart, groups)]
     fooled, honest = (np.mean(model.predict_node(new, 0.9) == "root") for model in models)
     assert fooled == 0 and honest > 0.5
 

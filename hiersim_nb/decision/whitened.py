@@ -68,7 +68,7 @@ def _whitening_factor(covariance: Matrix, scale: Vector, shrinkage: float) -> Ma
 
 
 def _whiten(X: Matrix, mean: Vector, scale: Vector, L: Matrix) -> Matrix:
-    scaled = ((X - mean) * scale)[:, scale > 0].astype(np.float32)
+    scaled = ((X - mean) * scale)[:, scale > 0].astype(X.dtype)
     return np.asarray(solve_triangular(L, scaled.T, lower=True, check_finite=False).T)
 
 # %% ../../nbs/3_beyond/15_whitening.ipynb #963993b9
