@@ -51,7 +51,8 @@ def trained(make: Any, task: Problem) -> Any:
 def at_chosen_settings(model: Any) -> Any:
     """Return a maker of classifiers that take the settings of `model`, and tune nothing."""
     known = model.get_params(deep=False)
-    tuned = [key for key in ["C", "mu", "steepness", "tree_weight"] if known.get(key) == "auto"]
+    keys = ["C", "mu", "steepness", "tree_weight", "block_weights", "shrinkage", "alpha"]
+    tuned = [key for key in keys if known.get(key) == "auto"]
     settings = {key: getattr(model, key + "_") for key in tuned}
     if "rescale" in known:
         settings["rescale"] = True
