@@ -22,6 +22,8 @@ from hiersim_nb.metrics._heights import measure_images
 
 # joblib replaces a worker whose memory has grown, as that of ours does with each problem.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+# The experiment on partial labels leaves some classes that small on purpose.
+warnings.filterwarnings("ignore", "With only one or two examples")
 
 
 def entry(estimator: Any, task: Problem) -> Path:
