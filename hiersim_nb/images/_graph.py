@@ -113,12 +113,9 @@ def _export(model: Any, function: Callable[[Any], Any], example: Any, int8: bool
             )
         if not int8:
             return exact.read_bytes()
-        disabled = logging.root.manager.disable
-        logging.disable(logging.WARNING)  # the quantiser gives advice through the root logger
-        try:
+        # The quantiser gives advice through the root logger, and adds a handler if there is none.
+        with patch.object(logging.root, "handlers", [logging.NullHandler()]):
             quantize_dynamic(exact, rounded, ["MatMul"], per_channel=True, reduce_range=True)
-        finally:
-            logging.disable(disabled)
         return rounded.read_bytes()
 
 # %% ../../nbs/internals/33_graphs.ipynb #ec5934a4
