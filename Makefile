@@ -23,7 +23,7 @@ test: dev
 	JOBLIB_MULTIPROCESSING=0 NUMBA_CACHE_DIR="$$scratch" OMP_NUM_THREADS=1 \
 	    "$(BIN)/nbdev_test" --n_workers 2 --flags "$$flags" --timing > "$$scratch/log"; status=$$?; \
 	cat "$$scratch/log"; [ $$status = 0 ] && grep -q '^Success' "$$scratch/log"
-	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist worksteal
 
 lint: dev
 	"$(BIN)/ruff" check

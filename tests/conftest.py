@@ -13,6 +13,11 @@ from hiersim_nb.datasets import load_sample
 os.environ["MPLBACKEND"] = "Agg"
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.environ.get("HIERSIM_TEST_SLOW"):
+        pytest.skip("slow; set HIERSIM_TEST_SLOW=1, as CI does")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def keep_out_of_the_users_cache(tmp_path_factory):
     os.environ["HIERSIM_CACHE"] = str(tmp_path_factory.mktemp("cache"))

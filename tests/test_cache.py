@@ -115,6 +115,7 @@ def test_beyond_its_limit_the_least_recently_used_is_dropped(tmp_path, monkeypat
         Entries(tmp_path)
 
 
+@pytest.mark.slow
 def test_runs_at_once_share_a_cache_that_is_too_small(paths, tmp_path):
     env = os.environ | {"HIERSIM_CACHE_GB": "0.0001", "HIERSIM_CACHE": str(tmp_path / "c")}
     embed = [

@@ -95,6 +95,7 @@ def test_folds_give_the_same_tagger(client, blobs):
     assert there.cv_results_ == AutoTagger(["joint-svm"], n_jobs=1).fit(X, tags).cv_results_
 
 
+@pytest.mark.slow
 def test_losing_the_worker_that_holds_the_features_changes_nothing(doomed, wide, tmp_path):
     mark = str(tmp_path / "killed")
 
@@ -146,6 +147,7 @@ def test_a_bad_address_gets_one_message(hiersim, photos, tmp_path):
     assert "No Dask scheduler" in hiersim(*train, status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_network_runs_on_the_workers(client, sample):
     pytest.importorskip("transformers", reason="needs the extra 'deep'")
     images = sample.train_images[:4]
@@ -154,6 +156,7 @@ def test_a_network_runs_on_the_workers(client, sample):
     assert_allclose(there, network.transform(images), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_blocks_stay_on_their_workers_and_give_the_same_model(doomed):
     import dask.array as da
 
@@ -184,6 +187,7 @@ def test_without_a_worker_it_warns_waits_and_fails(doomed, monkeypatch):
             assert in_parallel(abs, [(-1,)], -1) == [1]
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_gives_one_message(photos, tmp_path):
     with new_cluster() as client:
         client.cluster.scale(0)

@@ -142,6 +142,7 @@ def test_similar(hiersim, photos, made, tmp_path):
     assert page.count("<img") == 4 and "<b>.png" not in page
 
 
+@pytest.mark.slow
 def test_large_features_are_kept_in_a_file_and_summed_by_block(hiersim, tmp_path, monkeypatch):
     rng, y = np.random.default_rng(0), np.arange(100_000) % 10
     means = rng.normal(size=(10, 8))

@@ -169,6 +169,7 @@ def test_slightly_changed_weights_are_refused_and_find_no_cached_features(images
         load(tmp_path / "m").transform(images)
 
 
+@pytest.mark.slow
 def test_the_recorded_revision_is_loaded_after_the_hub_has_moved_on(images, tmp_path):
     repository = tmp_path / "hub/models--someone--net"
     (repository / "refs").mkdir(parents=True)
@@ -242,6 +243,7 @@ def test_a_large_turned_jpeg_is_decoded_small_and_upright(tmp_path):
     assert exact[0] @ fast[0] > 0.999
 
 
+@pytest.mark.slow
 def test_telemetry_is_turned_off_before_the_runtime_is_imported(tmp_path):
     code = """
 import os, sys
@@ -258,6 +260,7 @@ assert "onnxruntime" in sys.modules
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
 
 
+@pytest.mark.slow
 def test_a_kept_graph_needs_no_torch_and_still_checks_the_weights(images, tmp_path):
     write(net := tmp_path / "net")
     features = PretrainedFeatures(net, pooling="layers", precision="auto").fit(images)

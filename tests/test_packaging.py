@@ -16,6 +16,7 @@ def copy_source(folder):
     return source
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_a_built_wheel(tmp_path):
     source, site = copy_source(tmp_path), tmp_path / "site"
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]

@@ -46,6 +46,7 @@ def test_the_real_network_with_its_own_preprocessing(transformers, sample):
     )
 
 
+@pytest.mark.slow
 def test_the_real_network_serves_the_command_line(transformers, hiersim, tmp_path):
     write_sample(tmp_path, limit=40)
     trained = hiersim(

@@ -56,6 +56,7 @@ def outside_this_environment():
     return {"PATH": os.pathsep.join(others), "MAKEFLAGS": ""}
 
 
+@pytest.mark.slow
 def test_the_python():
     names = {}
     exec("\n".join(blocks("python")), names)
@@ -63,6 +64,7 @@ def test_the_python():
     assert names["tagger"].classes_.size == 10
 
 
+@pytest.mark.slow
 def test_the_hiersim_commands_on_part_of_the_demos_data(tmp_path):
     write_sample(tmp_path / "photos", limit=120)
     write_outfits(tmp_path / "outfits", limit=60)
@@ -101,7 +103,7 @@ def test_the_commands_with_a_network(tmp_path):
 def test_ci_runs_the_rest():
     script = (ROOT / ".ci/run").read_text()
     assert all(re.search(rf"^(\w+=1 )?{command}$", script, flags=re.M) for command in BY_CI)
-    assert "HIERSIM_TEST_INSTALL=1 make test" in script
+    assert "HIERSIM_TEST_SLOW=1 HIERSIM_TEST_INSTALL=1 make test" in script
     assert set(re.findall(r"^``` ?(\w+)", README, flags=re.M)) == {"sh", "python"}
 
 

@@ -166,6 +166,7 @@ print(json.dumps([len(compiled.buffer), sorted(heavy)]))
 """
 
 
+@pytest.mark.slow
 def test_help_and_prediction_compile_nothing_and_import_nothing_heavy(hiersim, photos, tmp_path):
     write_outfits(tmp_path, limit=40)
     photo = tmp_path / "test/0000.png"

@@ -23,6 +23,7 @@ def test_help_imports_none_of_the_library(arguments):
     assert subprocess.check_output([sys.executable, "-c", HELP, *arguments])
 
 
+@pytest.mark.slow
 def test_training_works_where_no_cache_can_be_written(photos, tmp_path):
     # Permissions do not stop root, but nobody can make a folder where a file stands.
     package = tmp_path / "site/hiersim_nb"

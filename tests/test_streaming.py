@@ -92,6 +92,7 @@ def test_a_resumed_run_does_what_is_left_and_no_other_run_may(hiersim, model, fo
     assert "--out" in hiersim(*command, "--resume", status=2).stderr
 
 
+@pytest.mark.slow
 def test_kill_at_any_moment(hiersim, model, photos, tmp_path):
     files = sorted((photos / "test").rglob("*.png")) * 25
     (table := tmp_path / "t.csv").write_text(
@@ -149,6 +150,7 @@ def test_tables_carry_their_columns(hiersim, model, folder):
         )
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_photographs(photos, tmp_path):
     files = sorted((photos / "test").rglob("*.png"))
     save(train(photos / "train", features="color", method="ridge"), model := tmp_path / "m")
@@ -177,6 +179,7 @@ def shell(script, *arguments):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's shell and devices")
+@pytest.mark.slow
 def test_the_standard_streams(hiersim, model, photos, tmp_path):
     command, log = ["predict", model, photos / "test"], tmp_path / "log"
     whole = hiersim(*command).stdout
@@ -216,6 +219,7 @@ def test_a_saved_pipeline_keeps_its_set_output(sample, tmp_path):
     assert load(tmp_path / "m")[0].transform(images).equals(model[0].transform(images))
 
 
+@pytest.mark.slow
 def test_the_multiprocessing_back_end(sample):
     images, y = sample.train_images[:60], sample.train_labels[:60]
     with parallel_config(backend="multiprocessing"):

@@ -125,6 +125,7 @@ def test_mean_average_precision_and_a_comparison(data):
     assert result.by_tag.loc["all tags", "recall"].eq(1).all()
 
 
+@pytest.mark.slow
 def test_the_commands(hiersim, sample, tmp_path):
     write_outfits(tmp_path, limit=60)
     tree, model = sample.taxonomy, tmp_path / "m"
