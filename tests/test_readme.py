@@ -102,7 +102,7 @@ def test_the_commands_with_a_network(tmp_path):
 
 def test_ci_runs_the_rest():
     script = (ROOT / ".ci/run").read_text()
-    assert all(re.search(rf"^(\w+=1 )?{command}$", script, flags=re.M) for command in BY_CI)
+    assert all(re.search(rf"^(\w+=1 )*{command}$", script, flags=re.M) for command in BY_CI)
     assert "HIERSIM_TEST_SLOW=1 HIERSIM_TEST_INSTALL=1 make test" in script
     assert set(re.findall(r"^``` ?(\w+)", README, flags=re.M)) == {"sh", "python"}
 
