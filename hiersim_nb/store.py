@@ -9,26 +9,53 @@ __all__ = ['save', 'load']
 import io
 import json
 import math
+import os
 import zipfile
 import zlib
+from contextlib import closing
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._core.arrays import FilePath
+from ._core.estimators import final_estimator
 from ._core.registry import CLASSIFIERS, FEATURES, TAGGERS, UNNAMED, import_class
+from ._io.cache import Entries, default_cache
 from ._io.files import replacing
 from .errors import InputError
 from .taxonomy.tree import Taxonomy
+
+# %% ../nbs/4_toolkit/13_model_files.ipynb #3d7068df
+@dataclass
+class _Folder:
+    path: Path
+    weights: str  # what identifies the network in it
+
+    def seen_from(self, home: Path) -> str:
+        if self.path.is_dir():
+            with closing(Entries(default_cache())) as cache:
+                cache.write(f"folder of {self.weights}", os.fsencode(self.path))
+        if any(top.name and self.path.is_relative_to(top) for top in [home, *home.parents]):
+            return Path(os.path.relpath(self.path, home)).as_posix()
+        return self.path.name
+
+
+def _find_folder(folder: Path, weights: str) -> str:
+    if folder.is_dir():
+        return str(folder.resolve())
+    with closing(Entries(default_cache())) as cache:
+        return os.fsdecode(cache.read(f"folder of {weights}") or folder.resolve())
 
 # %% ../nbs/4_toolkit/13_model_files.ipynb #ecef097c
 _VERSION = 1
@@ -51,19 +78,19 @@ def _is_fitted_name(name: str) -> bool:
     return (name.endswith("_") and not name.startswith("_")) or name == "_sklearn_output_config"
 
 # %% ../nbs/4_toolkit/13_model_files.ipynb #5d38c18a
-def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
+def _encode(value: Any, arrays: list[NDArray[Any]], home: Path) -> Any:
     """Return `value` as JSON data, and append the arrays in it to `arrays`."""
 
     def each(items: Any) -> list[Any]:
-        return [_encode(item, arrays) for item in items]
+        return [_encode(item, arrays, home) for item in items]
 
     match value:
         case np.number() | np.bool() | np.str_():
             return value.item()
         case None | bool() | int() | float() | str():
             return value
-        case Path():
-            return str(value.resolve())
+        case _Folder():
+            return {"folder": [value.seen_from(home), value.weights]}
         case list():
             return each(value)
         case tuple() | range():
@@ -96,17 +123,25 @@ def _estimator_parts(value: Any) -> list[Any]:
         return [name, {key: getattr(value, key) for key in _CONTAINERS[type(value)]}, output]
     parameters = value.get_params(deep=False)
     parameters.pop("cache", None)  # a folder of the machine that trained it
+    if name == "PretrainedFeatures" and "fingerprint_" in fitted:
+        source = parameters["model"]
+        if Path(source).is_absolute() or Path(source).is_dir():
+            weights = fitted.get("weights_hash_") or str(fitted["fingerprint_"][:4])
+            source = _Folder(Path(source).resolve(), weights)
+        parameters["model"] = source if isinstance(source, _Folder) else os.fspath(source)
     return [name, parameters, fitted]
 
 # %% ../nbs/4_toolkit/13_model_files.ipynb #caf75e80
-def _decode(data: Any, archive: dict[str, bytes]) -> Any:
+def _decode(data: Any, archive: dict[str, bytes], home: Path) -> Any:
     """Undo `_encode`. Each entry of `archive` is used once, so a small file stays small."""
     if isinstance(data, list):
-        return [_decode(item, archive) for item in data]
+        return [_decode(item, archive, home) for item in data]
     if not isinstance(data, dict):
         return data
     [(kind, content)] = data.items()
-    match kind, _decode(content, archive):
+    match kind, _decode(content, archive, home):
+        case "folder", [place, weights]:
+            return _find_folder(home / place, weights)
         case "tuple", items:
             return tuple(items)
         case "dict", pairs:
@@ -140,11 +175,25 @@ def _read_array(data: bytes) -> NDArray[Any]:
         raise ValueError(f"an array does not have its declared shape, {shape}")
     return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))
 
+# %% ../nbs/4_toolkit/13_model_files.ipynb #8d405df9
+def _upgrade_two_classes(model: Any) -> None:
+    if type(model).__name__ != "HierarchicalClassifier" or len(model.classes_) != 2:
+        return
+    # Rows whose class was guessed are in the reference, but were not held out.
+    rows = len(model.reference_) if model.partial_labels and model.reference_ is not None else 0
+    guessed = len(model.cv_results_) and rows and model.held_out_["n_images"] < rows
+    if model.estimator is not None or guessed:
+        model.weights_[:-1] *= 2
+    elif getattr(model, "calibrated_", None):
+        p, y = model.calibration_
+        logits = np.log(p.astype(float) + 1e-45) + model.weights_[-1] * model.log_prior_
+        model.calibrated_ = model._calibrate(softmax(logits / 2, axis=1), y)
+
 # %% ../nbs/4_toolkit/13_model_files.ipynb #581316e0
-def save(model: Any, path: FilePath) -> None:
-    """Write a fitted estimator of this package, or a pipeline of them, to `path`."""
+def write_model(model: Any, file: BinaryIO, home: Path) -> None:
+    """Write to an open file, which is to lie in the folder `home`."""
     arrays: list[NDArray[Any]] = []
-    encoded = _encode(model, arrays)
+    encoded = _encode(model, arrays, home)
     try:
         check_is_fitted(model)
     except (NotFittedError, TypeError):
@@ -152,9 +201,9 @@ def save(model: Any, path: FilePath) -> None:
     saved_by = {
         name: import_module(name).__version__ for name in ["hiersim_nb", "numpy", "sklearn"]
     }
-    manifest = {"format": "hiersim", "version": _VERSION, "saved_by": saved_by, "model": encoded}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(manifest))
+    manifest = {"format": "hiersim", "version": _VERSION, "revision": 1, "saved_by": saved_by}
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(manifest | {"model": encoded}))
         for number, array in enumerate(arrays):
             with archive.open(
                 zipfile.ZipInfo(f"arrays/{number}.npy"), "w", force_zip64=True
@@ -174,24 +223,38 @@ _NONSENSE = (
 )
 
 
-def load(path: FilePath) -> Any:
-    """Read a model that `save` wrote, in this release or an earlier one."""
-    with Path(path).open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                unpacked = sum(entry.file_size for entry in archive.infolist())
-                if unpacked > 100 * Path(path).stat().st_size + 2**20:
-                    raise ValueError(f"it claims to unpack to {unpacked} bytes")
-                manifest = json.loads(archive.read("model.json"))
-                if manifest["format"] != "hiersim":
-                    raise ValueError("it is in another program's format")
-                if manifest["version"] <= _VERSION:
-                    entries = {name: archive.read(name) for name in archive.namelist()}
-                    check_is_fitted(model := _decode(manifest["model"], entries))
-                    return model
-        except (*_DAMAGE, *_NONSENSE) as error:
-            raise InputError(f"{path} is not a hiersim model, or is damaged: {error}.") from error
+def read_model(file: BinaryIO, path: FilePath) -> Any:
+    """Read from an open file, which is the one at `path` or a part of it."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            unpacked = sum(entry.file_size for entry in archive.infolist())
+            if unpacked > 100 * Path(path).stat().st_size + 2**20:
+                raise ValueError(f"it claims to unpack to {unpacked} bytes")
+            manifest = json.loads(archive.read("model.json"))
+            if manifest["format"] != "hiersim":
+                raise ValueError("it is in another program's format")
+            if manifest["version"] <= _VERSION:
+                entries = {name: archive.read(name) for name in archive.namelist()}
+                model = _decode(manifest["model"], entries, Path(path).resolve().parent)
+                check_is_fitted(model)
+                if "revision" not in manifest:
+                    _upgrade_two_classes(final_estimator(model))
+                return model
+    except (*_DAMAGE, *_NONSENSE) as error:
+        raise InputError(f"{path} is not a hiersim model, or is damaged: {error}.") from error
     raise InputError(
         f"{path} is in format {manifest['version']}, from a newer release. "
         f"This one reads formats up to {_VERSION}; upgrade hiersim_nb."
     )
+
+# %% ../nbs/4_toolkit/13_model_files.ipynb #f97ac180
+def save(model: Any, path: FilePath) -> None:
+    """Write a fitted estimator of this package, or a pipeline of them, to `path`."""
+    with replacing(path) as file:
+        write_model(model, file, Path(path).resolve().parent)
+
+
+def load(path: FilePath) -> Any:
+    """Read a model that `save` wrote, in this release or an earlier one."""
+    with Path(path).open("rb") as file:
+        return read_model(file, path)

@@ -1,7 +1,10 @@
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+import warnings
+from contextlib import closing
 from pathlib import Path
 
 import diskcache
@@ -165,3 +168,16 @@ def test_an_interrupted_training_resumes(hiersim, photos, tmp_path, described, m
     hiersim(*train, "--out", tmp_path / "resumed")
     assert len(described) == 120 - 64
     assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "damage", ["UPDATE Cache SET value = 7", "UPDATE Settings SET value = x'ff'"]
+)
+def test_a_damaged_database_is_named_and_stops_nothing(tmp_path, damage):
+    images, colours = [np.eye(5), np.eye(6)], ColorHistogram(cache=tmp_path)
+    expected = colours.fit_transform(images)
+    with closing(sqlite3.connect(tmp_path / "entries/cache.db")) as database, database:
+        database.execute(damage)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert_array_equal(colours.transform(images), expected)
+    assert all(str(tmp_path) in str(warning.message) for warning in caught)

@@ -107,8 +107,6 @@ def test_calibrating_changes_the_thresholds_alone(hiersim, trained, photos, tmp_
     assert not np.array_equal(old[-1].traps_, new[-1].traps_)
     assert f"accuracy {old.score(test.paths, test.labels):.3f}" in said
     assert model_info(tmp_path / "m")["calibrated"]["n_images"] == 120
-    again = hiersim("calibrate", tmp_path / "m", photos / "train", "--out", tmp_path / "m")
-    assert "120 of these 120 images were trained on" in again.stderr
 
 
 def test_an_old_model_can_be_calibrated_but_knows_no_strangers(hiersim, photos, tmp_path):

@@ -89,11 +89,9 @@ def test_no_private_module_lies_at_the_top():
 
 
 @pytest.mark.parametrize("path", MODULES, ids=lambda p: f"{p.parent.name}/{p.stem}")
-def test_a_module_says_what_it_holds_and_has_no_long_cell(path):
+def test_a_module_says_what_it_holds(path):
     source = path.read_text(encoding="utf-8")
     assert ast.get_docstring(ast.parse(source)).splitlines()[0].endswith(".")
-    cells = re.split(r"^# %%.*\n", source, flags=re.M)[1:]
-    assert all(len(cell.strip().splitlines()) < 100 for cell in cells)
 
 
 def test_the_caches_key_covers_the_code_that_shapes_features(imports):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hiersim_nb import HierarchicalClassifier, InputError, load
+from hiersim_nb import HierarchicalClassifier, InputError, load, save
 from hiersim_nb._core import arrays
 from hiersim_nb.cli._demo import write_outfits
 from hiersim_nb.decision import hierarchical
@@ -31,7 +31,11 @@ def made(hiersim, photos, tmp_path_factory):
 
 def test_features_give_what_their_photographs_give(hiersim, photos, made, tmp_path):
     hiersim("train", made / "train.npz", "--out", tmp_path / "m")
-    assert (tmp_path / "m").read_bytes() == (made / "m").read_bytes()
+    models = [load(folder / "m") for folder in [tmp_path, made]]
+    assert np.isin(*(vars(model[-1]).pop("trained_on_") for model in models)).all()
+    for name, model in zip("ab", models, strict=True):
+        save(model, tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     for command in [["predict"], ["evaluate", "--json"], ["calibrate", "--out", tmp_path / "c"]]:
         a, b = (
             hiersim(*command, made / "m", x).stdout for x in [made / "test.npz", photos / "test"]
@@ -116,7 +120,8 @@ def test_tags_go_through_a_file(hiersim, tmp_path):
     write_outfits(tmp_path, limit=40)
     hiersim("embed", tmp_path / "train.csv", "--words", 10, "--out", data := tmp_path / "a.npz")
     hiersim("train", data, "--method", "kernel-ridge", "--out", model := tmp_path / "m")
-    a, b = (hiersim("evaluate", model, x).stdout for x in [data, tmp_path / "train.csv"])
+    hiersim("embed", tmp_path / "test.csv", "--model", model, "--out", data)
+    a, b = (hiersim("evaluate", model, x).stdout for x in [data, tmp_path / "test.csv"])
     assert a == b and list(rows(hiersim("predict", model, data).stdout)[0]) == ["image", "tags"]
 
 

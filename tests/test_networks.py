@@ -1,9 +1,11 @@
 """Every family of networks gives useful features or is refused; on tiny models of each."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from PIL import Image
 from sklearn.preprocessing import normalize
 
 from hiersim_nb import InputError, PretrainedFeatures, load, save, train
+from hiersim_nb.images import _graph
 
 torch = pytest.importorskip("torch", reason="needs the extra 'deep'")
 hf = pytest.importorskip("transformers", reason="needs the extra 'deep'")
@@ -336,3 +339,88 @@ def test_a_network_that_has_moved_or_is_bundled(hiersim, photos, tmp_path, preci
     shutil.rmtree(moved)
     assert hiersim("predict", bundle, test).stdout == expected
     assert hiersim("info", bundle).stdout.count("PretrainedFeatures") == 1
+
+
+def test_what_is_shared_holds_no_absolute_path(hiersim, photos, tmp_path, monkeypatch):
+    write(net := tmp_path / "project/nets/net")
+    model, test = tmp_path / "project/m", photos / "test"
+    hiersim("train", photos / "train", "--features", net, "--out", model)
+    hiersim("bundle", model, "--out", model.with_name("b"))
+    hiersim("embed", test, "--model", model, "--out", model.with_name("f.npz"))
+    shared = [model.read_bytes(), model.with_name("b").read_bytes()]
+    for content in [*shared, np.load(model.with_name("f.npz"))["describer"].tobytes()]:
+        assert not [top for top in [tmp_path.parent, sys.prefix] if os.fsencode(top) in content]
+    expected = hiersim("predict", model, test).stdout
+    assert hiersim("predict", shutil.copy(model, tmp_path / "alone"), test).stdout == expected
+    monkeypatch.setenv("HIERSIM_CACHE", str(tmp_path / "another machine"))
+    assert (
+        hiersim("predict", model.parent.rename(tmp_path / "moved") / "m", test).stdout == expected
+    )
+
+    save(
+        load(tmp_path / "moved/m").set_params(features__model=Path("/home/someone/net")),
+        tmp_path / "far",
+    )
+    assert b"someone" not in (tmp_path / "far").read_bytes()
+
+
+def test_a_graph_with_weights_in_other_files(hiersim, photos, tmp_path, monkeypatch):
+    """The exporter writes such a graph past 2 GiB."""
+    onnx, real = pytest.importorskip("onnx"), _graph._export
+
+    def export(*arguments):
+        graph = onnx.load_from_string(real(*arguments))
+        Path("weights").unlink(missing_ok=True)
+        onnx.save(graph, "g.onnx", save_as_external_data=True, location="weights")
+        return Path("g.onnx").read_bytes()
+
+    monkeypatch.chdir(tmp_path)
+    write(net := tmp_path / "net")
+    hiersim("train", photos / "train", "--features", net, "--precision", "float32", "--out", "m")
+    before = Path("m").read_bytes()
+    monkeypatch.setattr(_graph, "_export", export)
+    assert "other files" in hiersim("bundle", "m", "--out", "m", status=2).stderr
+    assert Path("m").read_bytes() == before
+
+    entry = (model := load("m"))[0]._loaded().export(int8=False)
+    model[0].bundle_ = {"graph": np.frombuffer(entry, np.uint8), "int8": False}
+    save(model, "b")
+    assert "other files" in hiersim("predict", "b", photos / "test", status=2).stderr
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A network's folder in a local copy of the hub's cache."""
+    repository = tmp_path / "hub/models--someone--net"
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs/main").write_text("1" * 40)
+    write(folder := repository / "snapshots" / ("1" * 40))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    return folder
+
+
+def test_a_download_that_broke_off_goes_on(hub, images, tmp_path, monkeypatch):
+    save(first := PretrainedFeatures("someone/net", precision="int8").fit(images), tmp_path / "m")
+    weights, real = (hub / "model.safetensors").rename(tmp_path / "w"), hf.AutoModel.from_pretrained
+
+    def download(*arguments, **options):
+        shutil.copy(weights, hub / "model.safetensors")
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(hf.AutoModel, "from_pretrained", download)
+    assert_array_equal(load(tmp_path / "m").transform(images), first.transform(images))
+
+
+def test_bin_weights_are_not_sent_for_conversion(hub, images, monkeypatch):
+    from safetensors.torch import load_file
+
+    torch.save(load_file(hub / "model.safetensors"), hub / "pytorch_model.bin")
+    (hub / "model.safetensors").unlink()
+    asked, module = [], "transformers.modeling_utils"
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    monkeypatch.setattr(f"{module}.is_offline_mode", lambda: False)  # the hub's client still is
+    monkeypatch.setattr(f"{module}.has_file", lambda *_, **__: False)
+    monkeypatch.setattr(f"{module}.auto_conversion", lambda *_, **__: asked.append(1))
+    PretrainedFeatures("someone/net").fit(images).transform(images)
+    assert not asked

@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from hiersim_nb import InputError, Taxonomy, load, read_dataset, save
 from hiersim_nb._io.tables import read_rows
@@ -363,10 +364,10 @@ def test_every_command_takes_the_options_and_says_what_it_understood(hiersim, wr
     model, colour = tmp_path / "model", ["--features", "color"]
     runs = [
         hiersim("train", file, *options, *colour, "--out", model),
-        hiersim("evaluate", model, file, *options),
-        hiersim("calibrate", model, file, *options, "--out", model),
+        hiersim("evaluate", model, file, *options, status=2),  # they were trained on
+        hiersim("calibrate", model, file, *options, "--out", model, status=2),
         hiersim("audit", file, *options, *colour, "--out", tmp_path / "audit.csv"),
-        hiersim("compare", file, "--test", file, *options, *colour, "--methods", "svm"),
+        hiersim("compare", file, "--test", file, *options, *colour, "--methods", "svm", status=2),
     ]
     said = "has 3 photographs with the ranks 'Üst', 'Tür': 2 classes, such as 'ağaç', 'serçe'"
     assert all(said in run.stderr for run in runs)
@@ -379,6 +380,8 @@ def test_every_command_takes_the_options_and_says_what_it_understood(hiersim, wr
 @pytest.mark.filterwarnings("ignore")
 def test_a_models_own_tags_are_kept_whole(hiersim, write, tmp_path):
     file, model = write("image,tags\na,polar bear;ice\nb,polar bear\nc,ice"), tmp_path / "model"
+    for level, name in enumerate("abc"):  # not the pictures that it is measured on
+        Image.new("RGB", (8, 8), (200, 90 * level, 255)).save(file.with_name(f"{name}.png"))
     hiersim("train", file, "--features", "color", "--out", model)
     run = hiersim("evaluate", model, CASES / "tables" / "one-tag-with-a-space.csv", "--json")
     assert json.loads(run.stdout)["unseen_tags"] == [] and "several tags" not in run.stderr

@@ -8,6 +8,8 @@ import subprocess
 import sys
 import time
 import tracemalloc
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,14 +77,14 @@ def test_a_resumed_run_does_what_is_left_and_no_other_run_may(hiersim, model, fo
     out = folder.parent / "a.csv"
     command = ["predict", model, folder, "--accuracy", 0.9]
     whole = hiersim(*command).stdout
-    out.write_text("older")
+    out.write_text(older := whole[:200])
     break_off(hiersim, described, *command, "--out", out)
     resume = ["--out", out, "--resume"]
     save(train(folder, n_words=5), other := out.with_name("other"))
     assert "choice of top" in hiersim(*command, "--top", 2, *resume, status=2).stderr
     assert "choice of model" in hiersim("predict", other, *command[2:], *resume, status=2).stderr
     assert "choice of inputs" in hiersim(*command, folder / "clothing", *resume, status=2).stderr
-    assert out.read_text() == "older"
+    assert out.read_text() == older
     with out.with_name("a.csv.part").open("a") as part:
         part.write("half a ro")
     described.clear()
@@ -145,7 +147,7 @@ def test_tables_carry_their_columns(hiersim, model, folder):
     assert [row["image"] for row in found] == [str(folder / name) for name in [a, b, a]]
     for taken in [folder / "1.csv", folder / b, model]:
         assert (
-            "an input"
+            "would overwrite"
             in hiersim("predict", model, folder / "1.csv", "--out", taken, status=2).stderr
         )
 
@@ -199,10 +201,11 @@ def test_the_standard_streams(hiersim, model, photos, tmp_path):
 
 
 def test_permissions_are_kept_and_respected(hiersim, model, photos, tmp_path, described):
-    (out := tmp_path / "out").write_text("older")
+    out = tmp_path / "out"
     commands = [["predict", model, photos / "test"], ["bundle", model]]
     for command in commands:
-        out.chmod(0o600)
+        out.unlink(missing_ok=True)
+        out.touch(0o600)
         hiersim(*command, "--out", out)
         assert out.stat().st_mode & 0o777 == 0o600
         out.chmod(0o444)
@@ -226,3 +229,88 @@ def test_the_multiprocessing_back_end(sample):
         there = train(images, y, taxonomy=sample.taxonomy, n_words=10, n_jobs=2)
     here = train(images, y, taxonomy=sample.taxonomy, n_words=10, n_jobs=1)
     assert_array_equal(there.predict(images), here.predict(images))
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_drive_that_goes_fails_the_run_and_it_resumes(hiersim, model, folder, described, listed):
+    out, away, given = folder.parent / "a.csv", folder.parent / "away", folder
+    if listed:
+        given = folder.parent / "t.csv"
+        given.write_text("\n".join(["image", *map(str, sorted(folder.rglob("*.png")))]))
+    command = ["predict", model, given, "--out", out, "--resume"]
+    hiersim(*command)
+    whole = out.read_text()
+    described.clear()
+    described.before = [lambda: len(described) == 64 and folder.exists() and folder.rename(away)]
+    assert "--resume" in hiersim(*command, status=2).stderr and out.read_text() == whole
+    described.before = []
+    folder.mkdir()  # the mount point stays
+    hiersim(*command, status=2)
+    folder.rmdir()
+    away.rename(folder)
+    assert "after 64 photographs" in hiersim(*command).stderr and out.read_text() == whole
+
+
+@pytest.mark.parametrize("command", ["evaluate", "embed"])
+def test_no_result_comes_from_half_a_drive(hiersim, model, folder, described, command, monkeypatch):
+    monkeypatch.setattr("hiersim_nb.workflow._batches.batch_size", lambda: 32)
+    described.before = [lambda: len(described) == 64 and shutil.rmtree(folder, ignore_errors=True)]
+    embed = ["--model", model, "--out", folder.parent / "a.npz"]
+    arguments = [model, folder] if command == "evaluate" else [folder, *embed]
+    assert "have gone" in hiersim(command, *arguments, status=2).stderr
+
+
+def test_another_card_with_the_same_names_is_not_resumed(hiersim, model, folder, described):
+    command = ["predict", model, folder, "--out", folder.parent / "a.csv", "--resume"]
+    break_off(hiersim, described, *command)
+    files = sorted(folder.rglob("*.png"))
+    for file, content in zip(files, [file.read_bytes() for file in files[::-1]], strict=True):
+        file.write_bytes(content)
+    assert "choice of inputs" in hiersim(*command, status=2).stderr
+
+
+def test_a_damaged_journal_is_named_or_does_no_harm(hiersim, model, folder, described):
+    out = folder.parent / "a.csv"
+    command, whole = (
+        ["predict", model, folder, "--out", out, "--resume"],
+        hiersim("predict", model, folder).stdout,
+    )
+    break_off(hiersim, described, *command)
+    journal = Path(f"{out}.part.job")
+    sound = journal.read_bytes()
+    changes = [
+        (b'{"model"', b'{ model"'),
+        (b"[64, ", b"[32, "),
+        (b".png", b".\xffng"),
+        (b"SQLite", b"Sqlate"),
+    ]
+    for damaged in [sound[:5000], *(sound.replace(*change) for change in changes)]:
+        journal.write_bytes(damaged)
+        assert str(journal) in hiersim(*command, status=2).stderr
+    journal.write_bytes(sound)
+    hiersim(*command)
+    assert out.read_text() == whole
+
+
+def test_features_resume_with_an_archive_for_each_entry(hiersim, model, folder, monkeypatch):
+    """Python 3.12.1 loses its place if two entries of one ZipFile are read in turn."""
+    hiersim("embed", folder, "--model", model, "--out", features := folder.parent / "a.npz")
+    real_open, real_table, calls = zipfile.ZipFile.open, streaming.predict_table, []
+
+    def open_alone(archive, *arguments, **options):
+        assert archive._fileRefCnt == 1, "another entry is open"
+        return real_open(archive, *arguments, **options)
+
+    def fail_once(*arguments, **options):
+        calls.append(1)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return real_table(*arguments, **options)
+
+    whole, out = hiersim("predict", model, features).stdout, folder.parent / "a.csv"
+    monkeypatch.setattr(zipfile.ZipFile, "open", open_alone)
+    monkeypatch.setattr(streaming, "predict_table", fail_once)
+    monkeypatch.setattr(streaming, "batch_size", lambda: 32)
+    for status in [1, 0]:
+        hiersim("predict", model, features, "--out", out, "--resume", status=status)
+    assert out.read_text() == whole

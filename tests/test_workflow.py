@@ -118,7 +118,8 @@ def test_arrays_number_labels_and_a_transformer_of_ones_own(sample, tmp_path):
     assert model[0].step == 4 and not hasattr(bow, "vocabulary_") and model[-1].taxonomy.height == 2
     table = predict_table(model, images[:3])
     assert table.to_numpy().tolist() == [[i, k] for i, k in enumerate(model.predict(images[:3]))]
-    assert evaluate(model, images, y)["accuracy"] == model.score(images, y)
+    new = sample.test_images[: len(y)]
+    assert evaluate(model, new, y)["accuracy"] == model.score(new, y)
 
 
 @pytest.mark.parametrize("convert", [np.asarray, csr_array, pd.DataFrame, np.ndarray.tolist])

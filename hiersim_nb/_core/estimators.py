@@ -21,7 +21,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .arrays import Features, FilePath, Indices, Labels, Matrix
 from .messages import reporting_failure
 from .registry import offer
-from .validation import check_new_features
+from .validation import check_new_features, one_spelling
 
 # %% ../../nbs/internals/10_estimators.ipynb #d9759f7b
 class ScoreClassifier(ClassifierMixin, BaseEstimator):
@@ -41,6 +41,7 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Features, y: Any, groups: Any = None) -> Self:
         """Train on features `X` and labels `y`. Rows of one of the `groups` share their folds."""
+        self.__dict__.pop("trained_on_", None)  # what `train` noted of other data
         with reporting_failure(type(self).__name__):
             self._fit(X, y, groups)
         return self
@@ -60,6 +61,8 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
         answers = self.predict(X)
         if directory := getattr(getattr(self, "taxonomy", None), "_directory", None):
             y, answers = directory.keys(column_or_1d(y)), directory.keys(answers)
+        else:
+            y = one_spelling(column_or_1d(y), self.classes_)
         return float(accuracy_score(y, answers, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
@@ -69,9 +72,9 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
 
 # %% ../../nbs/internals/10_estimators.ipynb #47f8d327
 def score_matrix(scores: Any) -> Matrix:
-    """Return a column for each class, also where two classes share one column."""
+    """Return a column for each class. One margin d becomes two scores that differ by d."""
     array = np.asarray(scores, dtype=np.float64)
-    return np.column_stack([-array, array]) if array.ndim == 1 else array
+    return np.column_stack([-array, array]) / 2 if array.ndim == 1 else array
 
 
 def model_scores(model: Any, X: Any) -> Matrix:

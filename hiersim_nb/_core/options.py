@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['check_option', 'check_integer', 'check_number', 'check_positive', 'check_choice', 'check_estimator_option',
-           'check_memory']
+           'try_writing', 'check_memory']
 
 # %% ../../nbs/internals/52_options.ipynb #2f52e719
+import secrets
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from numbers import Integral, Real
@@ -67,6 +68,12 @@ def _memory() -> int:
     if hasattr(psutil, "RLIMIT_AS"):
         limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
     return min(limit for limit in limits if limit > 0)
+
+
+def try_writing(folder: Path) -> None:
+    """Raise an OSError if no file can be made there. On Windows, `tempfile` retries for hours."""
+    (probe := folder / f".hiersim-{secrets.token_hex(6)}.part").touch(exist_ok=False)
+    probe.unlink()
 
 
 def check_memory(needed: float, job: str, remedy: str) -> None:

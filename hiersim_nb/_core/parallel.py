@@ -6,12 +6,14 @@
 __all__ = ['stream_tasks', 'in_parallel', 'own_threads', 'over_blocks', 'compiled']
 
 # %% ../../nbs/internals/04_parallel.ipynb #2dbae1fa
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache, partial
 from numbers import Real
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
@@ -19,7 +21,7 @@ from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from .cluster import dask_backend, on_cluster
-from .options import check_option
+from .options import check_option, try_writing
 
 # %% ../../nbs/internals/04_parallel.ipynb #29b2e5b5
 _Result = TypeVar("_Result")
@@ -105,8 +107,11 @@ def compiled(**options: Any) -> Callable[[_Function], _Function]:
 
     def decorate(function: _Function) -> _Function:
         try:
-            return cast(_Function, njit(cache=True, nogil=True, **options)(function))
-        except RuntimeError:  # no folder for the cache can be written
+            if sys.platform == "win32":  # there, numba's own test of a read-only folder hangs
+                try_writing(Path(function.__code__.co_filename).parent)
+            exported = str(function.__module__).startswith("hiersim_nb.")
+            return cast(_Function, njit(cache=exported, nogil=True, **options)(function))
+        except (RuntimeError, OSError):  # no folder for the cache can be written
             return cast(_Function, njit(nogil=True, **options)(function))
 
     return decorate

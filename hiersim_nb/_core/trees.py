@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['Nested', 'TreeLists', 'ROOT', 'SEPARATOR', 'flatten_tree', 'tree_from_paths', 'path_nodes', 'tree_from_edges',
-           'label_text', 'flat_tree', 'node_depths', 'check_tree_order']
+           'label_text', 'flat_tree', 'loosely', 'spellings', 'respell_paths', 'node_depths', 'check_tree_order']
 
 # %% ../../nbs/internals/13_trees.ipynb #ef00477c
+import unicodedata
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias
@@ -105,6 +106,40 @@ def label_text(label: object) -> str:
 def flat_tree(labels: Any) -> TreeLists:
     """Hang the labels from a root, in the order given."""
     return (ROOT, *map(label_text, labels)), (-1, *[0] * len(labels))
+
+# %% ../../nbs/internals/13_trees.ipynb #6cee53d9
+def loosely(label: object) -> str:
+    """Return what all spellings of a label have in common."""
+    text = unicodedata.normalize("NFKC", label_text(label))
+    return " ".join(text.casefold().replace("_", " ").split())
+
+
+def spellings(labels: Iterable[Any], known: Iterable[Any] = ()) -> dict[Any, Any]:
+    """Map each label to its spelling among the `known` ones, or else to the commonest."""
+    counts, known = Counter(labels), dict.fromkeys(known)
+    rarest_first = sorted(counts, key=lambda label: (counts[label], str(label)))
+    chosen = {loosely(x): x for x in [*rarest_first, *known] if isinstance(x, str)}
+    found = {x: x if x in known or not isinstance(x, str) else chosen[loosely(x)] for x in counts}
+    if not known and (pairs := [f"{old} as {new}" for old, new in found.items() if old != new]):
+        warnings.warn(
+            f"Spelled in several ways, and read as one: {quote_some(pairs)}.", stacklevel=1
+        )
+    return found
+
+
+def respell_paths(paths: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
+    """Spell alike the steps that have the same parent."""
+    counts = Counter(map(tuple, paths))
+    respelled: dict[tuple[str, ...], tuple[str, ...]] = dict.fromkeys(counts, ())
+    for depth in range(max(map(len, counts), default=0)):
+        longer = [path for path in counts if len(path) > depth]
+        siblings: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for path in longer:
+            siblings[respelled[path]] += [path[depth]] * counts[path]
+        spelling = {parent: spellings(names) for parent, names in siblings.items()}
+        for path in longer:
+            respelled[path] += (spelling[respelled[path]][path[depth]],)
+    return [respelled[tuple(path)] for path in paths]
 
 # %% ../../nbs/internals/13_trees.ipynb #6154dadd
 def node_depths(parents: Sequence[int]) -> Indices:

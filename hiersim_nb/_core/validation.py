@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['make_rng', 'as_input_error', 'check_features', 'check_magnitude', 'check_new_features', 'check_no_gaps',
-           'class_labels', 'check_training_data', 'check_taxonomy', 'check_cost', 'check_problem']
+           'one_spelling', 'class_labels', 'check_training_data', 'check_taxonomy', 'check_cost', 'check_problem']
 
 # %% ../../nbs/internals/03_validation.ipynb #2dbae1fa
 import warnings
@@ -22,6 +22,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .arrays import Features, Indices, Labels, Matrix
 from .options import check_option
+from .trees import spellings
 from ..errors import InputError
 
 # %% ../../nbs/internals/03_validation.ipynb #758de02f
@@ -65,15 +66,28 @@ def check_no_gaps(y: Any) -> None:
         )
 
 
+def one_spelling(y: Labels, known: Any = ()) -> Labels:
+    """Spell alike the labels that differ only in case and the like, for a model without a tree."""
+    if y.dtype.kind not in "OU":
+        return y
+    spelling = spellings(labels := y.tolist(), known)
+    return np.array([spelling[label] for label in labels], object if y.dtype == object else str)
+
+
 def class_labels(estimator: BaseEstimator, y: Labels, known: Any = ()) -> Labels:
-    """Check the labels. Those that find the same node of the estimator's tree become one class."""
+    """Check the labels. Spellings of one name, or of one node of the tree, become one class."""
     if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
         raise InputError("The labels are a mixture of text and numbers. Make them all text.")
     # A few labelled images for a model that knows its classes may well all differ.
     with as_input_error(), warnings.catch_warnings(action="ignore" if len(known) else None):
         check_classification_targets(y)
     directory = getattr(getattr(estimator, "taxonomy", None), "_directory", None)
-    return np.asarray(directory.one_spelling(y, known)) if directory else y
+    if directory:
+        return np.asarray(directory.one_spelling(y, known))
+    cost = getattr(estimator, "cost", None)
+    return one_spelling(
+        y, known if len(known) else cost.index if isinstance(cost, pd.DataFrame) else ()
+    )
 
 
 def check_training_data(

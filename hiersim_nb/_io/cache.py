@@ -9,7 +9,6 @@ __all__ = ['default_cache', 'digest', 'Entries', 'FeatureCache']
 import hashlib
 import os
 import re
-import sqlite3
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -85,6 +84,7 @@ class Entries:
 
     def __init__(self, top: FilePath | None) -> None:
         check_option("cache", top or "", str | os.PathLike, lambda _: True, "a folder")
+        self.top = top
         self.store: Any = None
         if top is not None:
             options = {"size_limit": _size_limit(), "eviction_policy": "least-recently-used"}
@@ -96,15 +96,19 @@ class Entries:
     def _trying(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.Error, diskcache.Timeout) as error:
+        except Exception as error:  # a damaged database raises all sorts
             self.store = None
-            remedy = " Delete the cache's folder." * (type(error) is sqlite3.DatabaseError)
-            warnings.warn(f"The features cannot be kept for later: {error}.{remedy}", stacklevel=1)
+            warnings.warn(
+                f"The features cannot be kept in the cache {self.top}: {error}. "
+                "If it is damaged, delete that folder.",
+                stacklevel=1,
+            )
 
     def read(self, name: str) -> bytes | None:
         entry = b""
         with self._trying():
             entry = b"" if self.store is None else self.store.get(name) or b""
+        entry = entry if isinstance(entry, bytes) else b""
         return entry[32:] if entry[:32] == _sha256(name.encode() + entry[32:]) else None
 
     def write(self, name: str, data: bytes) -> None:

@@ -52,7 +52,9 @@ class FeatureFile:
             self.keys = [name.removesuffix(".npy") for name in self.archive.namelist()]
             if "X.npy" not in self.archive.namelist():
                 raise InputError(f"it has no array 'X' of features, only {quote_some(self.keys)}.")
-            self.stream, entry = self.archive.open("X.npy"), self.archive.getinfo("X.npy")
+            # An archive of its own: Python 3.12 can lose its place if two entries are read in turn.
+            with zipfile.ZipFile(path) as own:
+                self.stream, entry = own.open("X.npy"), own.getinfo("X.npy")
             first = npy.read_magic(self.stream) == (1, 0)
             read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
             self.shape, self.by_column, self.dtype = read_header(self.stream)

@@ -15,10 +15,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, BinaryIO, cast
 
 from .._core.arrays import FilePath
+from .._core.options import try_writing
 from ..errors import InputError
 
 # %% ../../nbs/internals/14_files.ipynb #e7dd4428
@@ -86,7 +86,7 @@ def check_destination(path: FilePath) -> None:
     if file.exists() and not (file.stat().st_mode & 0o222 and os.access(file, os.W_OK)):
         raise InputError(f"Cannot write {path}: it is read-only.")
     try:
-        TemporaryFile(dir=file.resolve().parent).close()
+        try_writing(file.resolve().parent)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror} in {folder}.") from None
 

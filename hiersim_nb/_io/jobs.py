@@ -12,6 +12,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -48,13 +49,21 @@ class Job:
             os.fsync(self.file.fileno())
         done, _, size, checksum = self.progress
         new = _Progress(done + items, skipped, size + len(rows), zlib.crc32(rows, checksum))
-        self.journal.execute("UPDATE job SET progress = ?", [json.dumps(new)])
+        self.journal.execute("UPDATE job SET progress = ?", [json.dumps([*new, _seal(new)])])
         self.progress = new
+
+
+def _seal(progress: _Progress) -> int:
+    return zlib.crc32(json.dumps(progress).encode())
 
 
 def _progress(journal: sqlite3.Connection) -> _Progress:
     found = journal.execute("SELECT progress FROM job").fetchone()
-    return _Progress(*json.loads(found[0])) if found else _Progress()
+    numbers = json.loads(found[0]) if found else []
+    progress = _Progress(*numbers[:4])
+    if numbers[4:] not in ([], [_seal(progress)]):
+        raise ValueError("its count of rows fails its checksum")
+    return progress
 
 # %% ../../nbs/internals/55_jobs.ipynb #08f10bda
 def _start(journal: sqlite3.Connection, settings: dict[str, Any], items: Iterable[Any]) -> None:
@@ -75,15 +84,10 @@ def _difference(
     changed = [key for key in settings if json.dumps(settings[key]) != json.dumps(before.get(key))]
     if changed:
         return ", ".join(changed)
-    listed = map(json.dumps, items)
-    expected = next(listed, None)
+    listed = (json.dumps(item) for item in items if not gone(item))
     with closing(journal.execute("SELECT item FROM items ORDER BY rowid")) as rows:
-        for [item] in rows:
-            if item == expected:
-                expected = next(listed, None)
-            elif not gone(json.loads(item)):
-                return "inputs"
-    return "inputs" if expected else ""
+        begun = (item for [item] in rows if not gone(json.loads(item)))
+        return "inputs" if any(a != b for a, b in zip_longest(listed, begun)) else ""
 
 
 def _is_intact(part: Path, progress: _Progress) -> bool:
@@ -94,21 +98,39 @@ def _is_intact(part: Path, progress: _Progress) -> bool:
     return not left and checksum == progress.checksum
 
 # %% ../../nbs/internals/55_jobs.ipynb #c727e24e
+def _check_sound(journal: sqlite3.Connection) -> None:
+    """Read all that a job will read, so that damage shows now."""
+    if (fault := journal.execute("PRAGMA integrity_check").fetchone()[0]) != "ok":
+        raise ValueError(fault)
+    for [text] in journal.execute("SELECT settings FROM job UNION ALL SELECT item FROM items"):
+        json.loads(text)
+    _progress(journal)
+
+
 @contextmanager
 def _journal(path: Path | None) -> Iterator[sqlite3.Connection]:
     """Open and lock a journal. Without a path it is temporary."""
+    name = f"the journal {path or 'of this job'}"
     try:
         with closing(sqlite3.connect(path or "", timeout=1, isolation_level=None)) as journal:
-            journal.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; "
-                "CREATE TABLE IF NOT EXISTS job (settings, progress); "
-                "CREATE TABLE IF NOT EXISTS items (item); COMMIT"
-            )
+            try:
+                journal.executescript(
+                    "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; "
+                    "CREATE TABLE IF NOT EXISTS job (settings, progress); "
+                    "CREATE TABLE IF NOT EXISTS items (item); COMMIT"
+                )
+                _check_sound(journal)
+            except (sqlite3.Error, ValueError, TypeError) as error:
+                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                    raise InputError(
+                        f"Another run is writing this table: {path} is locked."
+                    ) from None
+                raise OSError(
+                    f"Cannot read {name}: {error}. If it is damaged, delete it and start anew."
+                ) from error
             yield journal
     except sqlite3.Error as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise InputError(f"Another run is writing this table: {path} is locked.") from None
-        raise OSError(f"Cannot keep the journal {path or 'of this job'}: {error}.") from error
+        raise OSError(f"Cannot keep {name}: {error}.") from error
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from typing import Any
 from .._core.messages import quote_some
 from .._core.trees import ROOT, SEPARATOR, label_text
 from .tables import understood
-from .xmp import add_keywords, read_keywords
+from .xmp import read_keywords, write_answers
 from ..errors import InputError
 
 # %% ../../nbs/internals/64_keywords.ipynb #d77254ea
@@ -49,7 +49,10 @@ def keyworded(top: Path, photos: Sequence[Path]) -> dict[Path, list[str]]:
     if faults:
         warnings.warn(f"Skipped {len(faults)} images:\n" + "\n".join(faults[:20]), stacklevel=4)
     if not any(found.values()):
-        raise InputError(f"No photograph in {top} has keywords in XMP, within it or in a sidecar.")
+        raise InputError(
+            f"No photograph in {top} has keywords, within it or in a sidecar. "
+            "Those that predict --xmp wrote do not count."
+        )
     if bare := [photo.name for photo, tags in found.items() if not tags]:
         warnings.warn(f"Left out {len(bare)} without keywords: {quote_some(bare)}.", stacklevel=4)
     names = list(dict.fromkeys(tag for tags in found.values() for tag in tags))
@@ -77,8 +80,8 @@ def write_sidecars(table: Any, tree: Any) -> int:
         try:
             if not (isinstance(row["image"], str | Path) and Path(row["image"]).is_file()):
                 raise InputError("There is no such photograph.")
-            if paths := [path for label in labels if (path := _path(label, tree))]:
-                add_keywords(Path(row["image"]), paths)
+            paths = [path for label in labels if (path := _path(label, tree))]
+            write_answers(Path(row["image"]), paths)
         except (ValueError, OSError) as error:
             logging.getLogger("hiersim_nb").warning(f"No keywords for {row['image']}. {error}")
             failures += 1

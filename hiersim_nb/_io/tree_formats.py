@@ -38,6 +38,7 @@ from hiersim_nb._io.tables import (
     split_rows,
     text_rows,
     understood,
+    without_comments,
 )
 from .tree_sources import Reading, Source, is_header
 from .workbooks import is_workbook
@@ -71,7 +72,7 @@ def _open(path: FilePath, format: str | None, encoding: str | None) -> dict[str,
     text = unicodedata.normalize("NFC", read_text(path, encoding))
     suffix = Path(path).suffix.lower()
     check_limit("nodes in a tree", (text[:1] not in "[{") * text.count("\n") - 100)
-    if not (text := re.sub(r"(?m)^(#|# .*|// .*|`{3}\w*)$", "", text)).strip():
+    if not (text := without_comments(text)).strip():
         raise InputError(f"{path} is empty.")
     is_json = suffix == ".json" or re.match(r'\s*(\{\s*["}]|\[\s*["\[{])', text)
     if format == "json" or (is_json and format not in ("outline", "newick")):

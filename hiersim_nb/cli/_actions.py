@@ -19,14 +19,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import _safe_indexing
 
 from .._core.cluster import connected_to
 from .._core.estimators import configure, final_estimator, last_step
+from .._core.messages import report_trained_on
 from .._core.options import check_choice
 from .._core.registry import CLASSIFIERS, COMPARED_BY_DEFAULT, TAGGERS
 from .._io.cache import default_cache
-from .._io.files import check_destination, check_output, not_output, replacing
+from .._io.files import check_output, not_output, replacing
 from .._io.output import csv_bytes, png_bytes
+from .._io.overwriting import check_replaceable
 from .._io.tables import naming_file
 from ._inputs import allow_list, parse_settings, read_each
 from ._text import quality_lines
@@ -36,6 +39,7 @@ from ..decision._bursts import reports_bursts
 from ..errors import InputError
 from ..store import load, save
 from ..taxonomy.tree import Taxonomy
+from ..workflow._copies import file_digest, some_rows, was_trained_on, without_copies
 from hiersim_nb.workflow._data import (
     as_dataset,
     check_request,
@@ -52,7 +56,7 @@ from hiersim_nb.workflow._data import (
 )
 from ..workflow._described import Described, features_for, reads_images, split_model
 from ..workflow._joining import join_datasets
-from ..workflow._pages import AUDIT_TITLE, ISSUES
+from ..workflow._pages import ISSUES
 from ..workflow.auditing import audit
 from ..workflow.bundling import bundle
 from ..workflow.embedding import embed, similar
@@ -124,8 +128,8 @@ def _about_features(model: Any, asked: str | None) -> str:
 # %% ../../nbs/internals/31_actions.ipynb #1eff31ee
 def train_action(o: Any, run: dict[str, Any]) -> str:
     options = parse_settings(o.settings)
-    check_output(o.out, *o.data, o.taxonomy, o.names)
-    photos = join_datasets(_usable(o.datasets, o, run), o.tree)
+    check_replaceable(o.out, "a model", *o.data, o.taxonomy, o.names)
+    photos = join_datasets(list(map(without_copies, _usable(o.datasets, o, run))), o.tree)
     check_output(o.out, *photos.paths)
     if (o.top or o.components) and not photos.is_tagged:
         raise InputError("--top and --components are for a table with a tags column.")
@@ -207,7 +211,12 @@ def compare_action(o: Any, run: dict[str, Any]) -> str:
     if o.test and o.splits:
         raise InputError("Give --test or --splits, not both.")
     photos, *rest = _usable(o.datasets, o, run)
-    others = rest[0] if rest else None
+    photos, others = without_copies(photos), rest[0] if rest else None
+    if others and not isinstance(others, Described):
+        known = set(map(file_digest, photos.paths))
+        new = [k for k, path in enumerate(others.paths) if file_digest(path) not in known]
+        report_trained_on(len(others) - len(new), len(others))
+        others = some_rows(others, new)
     if others and others.is_tagged != photos.is_tagged:
         raise InputError(f"One of {o.data} and {o.test} holds classes, and the other tags.")
     listing = TAGGERS if (tagged := photos.is_tagged) else CLASSIFIERS
@@ -223,7 +232,9 @@ def compare_action(o: Any, run: dict[str, Any]) -> str:
     outputs = [o.out / name for name in files] if o.out else []
     for path in outputs:
         o.out.mkdir(parents=True, exist_ok=True)
-        check_destination(path)
+        # The plot is known by the table beside it.
+        beside = path.suffix == ".png" and outputs[0].exists()
+        check_replaceable(outputs[0] if beside else path, "a comparison")
 
     describer, X = _described(photos, o, run, layers=tagged)
     groups: Any = photos.groups
@@ -256,20 +267,24 @@ def compare_action(o: Any, run: dict[str, Any]) -> str:
 # %% ../../nbs/internals/31_actions.ipynb #619ec85e
 def calibrate_action(o: Any, run: dict[str, Any]) -> str:
     model, [photos] = _model(o, run, calibrate=True), _usable(read_each([o.data], o), o, run)
-    check_output(o.out, o.data, *photos.paths)
+    check_replaceable(o.out, "a model", o.data, *photos.paths)
     if photos.is_tagged:
         raise InputError("The model predicts classes, but the data hold tags.")
     labels = labels_in(photos, final_estimator(model).taxonomy_)
     describer, head = split_model(model)
     given = photos.paths if reads_images(head) else features_for(describer, photos)
     classifier, X = last_step(head, given)
-    classifier.conformalize(X, labels)
+    files: list[Any] = [None] * len(photos) if isinstance(photos, Described) else photos.paths
+    new = np.flatnonzero(~was_trained_on(classifier, files, X))
+    report_trained_on(len(photos) - len(new), len(photos))
+    classifier.conformalize(_safe_indexing(X, new), [labels[k] for k in new])
     save(configure(model), o.out)
-    margin = 1.96 * math.sqrt(0.9 * 0.1 / len(photos))
+    n = len(new)
     lines = [
-        f"Calibrated on {len(photos)} images; wrote {o.out}",
-        f"With that many, if they are independent, a promise of 0.9 holds to about ± {margin:.2f}; "
-        f"none can be made above {math.floor(1000 * len(photos) / (len(photos) + 1)) / 1000}.",
+        f"Calibrated on {n} images; wrote {o.out}",
+        "With that many, if they are independent, a promise of 0.9 holds to about "
+        f"± {1.96 * math.sqrt(0.9 * 0.1 / n):.2f}; "
+        f"none can be made above {math.floor(1000 * n / (n + 1)) / 1000}.",
     ]
     lines += quality_lines(classifier.calibrated_, classifier.taxonomy, "On these")
     return "\n".join(lines)
@@ -280,8 +295,8 @@ def audit_action(o: Any, run: dict[str, Any]) -> str:
     if photos.is_tagged:
         raise InputError(f"audit is for classes, but {o.data} holds tags.")
     page = o.out.with_suffix(".html")
-    check_output(o.out, o.data, o.taxonomy, o.names, *photos.paths)
-    if page == o.out or (page.exists() and AUDIT_TITLE.encode() not in page.read_bytes()[:500]):
+    check_replaceable(o.out, "an audit's table", o.data, o.taxonomy, o.names, *photos.paths)
+    if page == o.out:
         raise InputError(f"The page of thumbnails would overwrite {page}. Give --out another name.")
     tree = _tree_for(photos, o)
     labels = labels_in(photos, tree) if tree else photos.labels
@@ -316,19 +331,20 @@ def embed_action(o: Any, run: dict[str, Any]) -> str:
 
 def similar_action(o: Any, run: dict[str, Any]) -> bytes:
     if o.out:
-        check_output(o.out, o.model, *o.queries, *o.collection)
+        check_replaceable(
+            o.out, "a table of similar photographs", o.model, *o.queries, *o.collection
+        )
     options = {name: getattr(o, name) for name in ["top", "report", "image", "encoding"]}
     table = similar(_model(o, run), o.queries, o.collection, **options).round(4)
     text = csv_bytes([table.columns, *table.astype(object).to_numpy()])
     if o.out:
-        check_output(o.out, *table["query"], *table["image"])
         with replacing(o.out) as file:
             file.write(text)
     return b"" if o.out else text
 
 
 def bundle_action(o: Any) -> str:
-    check_destination(o.out)
+    check_replaceable(o.out, "a model")
     save(model := bundle(load(o.model), precision=o.precision, network=o.network), o.out)
     needs = "the extra 'runtime', and no torch" if networks_in(model) else "only the plain install"
     return f"Wrote {o.out}, {o.out.stat().st_size / 1e6:.1f} MB. It needs {needs}."

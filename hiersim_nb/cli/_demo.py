@@ -17,6 +17,7 @@ from .._io.output import csv_bytes, png_bytes
 from ..baselines.flat import FlatSVM
 from ..datasets.sample import load_outfits, load_sample
 from ..decision.hierarchical import HierarchicalClassifier
+from ..errors import InputError
 from ..images.bag_of_words import DenseSiftBow
 from ..metrics.classification import classification_scores
 from ..metrics.tagging import tag_scores
@@ -24,6 +25,7 @@ from ..plots import plot_class_matrix, plot_mistakes, plot_tags, plot_taxonomy
 from ..similarity.classifier import SimilarityClassifier
 from ..store import save
 from ..tagging.auto import AutoTagger
+from ..workflow._copies import remember_training
 
 # %% ../../nbs/4_toolkit/21_demo.ipynb #af1af269
 def write_sample(top: Path, limit: int | None = None) -> None:
@@ -101,6 +103,7 @@ def _tag(out: Path, verbose: bool) -> str:
         answers = tagger.predict(X_test)
         measured = tag_scores(outfits.test_labels, answers)
         scores[name] = {key: measured[key] for key in ["per_tag_f1", "pooled_f1"]}
+    remember_training(tagger, [], X)
     save(configure(make_pipeline(describer, tagger)), out / "tagger.hiersim")
     drawing = plot_tags(outfits.test_images, outfits.test_labels, answers)
     (out / "tags.png").write_bytes(png_bytes(drawing))
@@ -112,8 +115,13 @@ def _tag(out: Path, verbose: bool) -> str:
 
 def run_demo(out: Path, verbose: bool) -> str:
     """Train, measure and draw into the folder `out`. Return the text to show."""
-    write_sample(out / "photos")
+    names = ["photos", "outfits", "model.hiersim", "tagger.hiersim"]
+    names += [f"{name}.png" for name in ["tree", "similarity", "mistakes", "tags"]]
+    taken = [out / name for name in names if (out / name).exists()]
+    if taken and not (out / "outfits/train/0000.png").exists():  # the first file that we write
+        raise InputError(f"The demo would overwrite {taken[0]}. Give --out a new folder.")
     write_outfits(out / "outfits")
+    write_sample(out / "photos")
     return (
         f"{_classify(out, verbose)}\n\n{_tag(out, verbose)}\n\n"
         f"In {out}: tree.png, similarity.png, mistakes.png and tags.png;\n"

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._core.limits import check_classes
-from .._io.tables import numbered_lines, read_text, split_rows
+from .._io.tables import numbered_lines, read_text, split_rows, without_comments
 from ..datasets.reading import options_for, read_labels
 from ..errors import InputError
 from ..taxonomy.tree import Taxonomy
@@ -76,7 +76,7 @@ def read_training_data(o: Any) -> None:
 # %% ../../nbs/internals/53_inputs.ipynb #8907906c
 def allow_list(path: Path, encoding: str | None) -> list[str]:
     """A spreadsheet puts quotation marks around a name with a comma, and commas after a row."""
-    lines = [line for _, line in numbered_lines(read_text(path, encoding))]
+    lines = [line for _, line in numbered_lines(without_comments(read_text(path, encoding)))]
     rows = [[cell for row in split_rows(line, ",") for cell in row.cells] for line in lines]
     return [
         row[0] if len(row) == 1 else line.strip()

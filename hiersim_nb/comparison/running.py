@@ -27,7 +27,7 @@ from .._core.options import check_choice, check_integer, check_option
 from .._core.registry import CLASSIFIERS, COMPARED_BY_DEFAULT, TAGGERS, build
 from .._core.sketches import as_matrix
 from .._core.tags import indicator_matrix, to_tag_matrix
-from .._core.validation import make_rng
+from .._core.validation import make_rng, one_spelling
 from .result import Comparison
 from ..decision._bursts import choose_groups, groups_of_tagged, reports_bursts
 from ..errors import InputError
@@ -264,6 +264,7 @@ def compare(
             X, y, methods, test, groups, (n_splits, test_size), options, verbose
         )
     X, y = indexable(X, column_or_1d(y, warn=True))
+    y = y if taxonomy else one_spelling(y)
     views = [] if (matrix := as_matrix(X)) is None else [matrix]
     chosen_groups, said = choose_groups(views, np.unique(y, return_inverse=True)[1], groups)
     found = reports_bursts(said)

@@ -15,7 +15,7 @@ from typing import Any, Self
 from .._core.arrays import FilePath
 from .._core.messages import quote_some
 from .._core.options import check_option
-from .._core.trees import path_nodes
+from .._core.trees import path_nodes, respell_paths
 from .._io.files import UNKNOWN, UNSURE, class_folders
 from .._io.images import decodable_rows, find_photographs
 from .._io.keywords import is_library, keyworded
@@ -66,6 +66,14 @@ class Dataset:
         return f"Dataset({len(self)} images, taxonomy={self.taxonomy!r})"
 
 # %% ../../nbs/4_toolkit/03_datasets.ipynb #f532bdcf
+def _tree_of(paths: list[tuple[str, ...]]) -> tuple[list[str], Taxonomy]:
+    """Return a label for each path, and the tree of all."""
+    tree = Taxonomy.from_paths(distinct := list(dict.fromkeys(paths)))
+    nodes = path_nodes((tree.names, tree.parents), distinct)
+    label = dict(zip(distinct, map(tree._directory.label, nodes), strict=True))
+    return [label[path] for path in paths], tree
+
+
 def _read_folders(top: Path, keywords: bool | None = None) -> Dataset:
     found = list(find_photographs(top))
     if keywords or (keywords is None and is_library(top, found)):
@@ -80,7 +88,7 @@ def _read_folders(top: Path, keywords: bool | None = None) -> Dataset:
     if not labelled:
         raise InputError(
             f"Put the photographs of {top} in a folder for each class, or give a table. "
-            "None has keywords in XMP."
+            "None has keywords, apart from any that predict --xmp wrote."
         )
     if loose := [file.name for names, file in found if not names]:
         warnings.warn(f"In no class folder, and so left out: {quote_some(loose)}.", stacklevel=3)
@@ -91,8 +99,6 @@ def _read_folders(top: Path, keywords: bool | None = None) -> Dataset:
         )
         warnings.warn(message, stacklevel=3)
 
-    taxonomy = Taxonomy.read(top)
-    # Folders and nodes are in the same order, once the folders are sorted as the tree is.
     folders = class_folders(top)
     used = {
         tuple(map(str.strip, names[: k + 1])) for names, _ in labelled for k in range(len(names))
@@ -102,10 +108,9 @@ def _read_folders(top: Path, keywords: bool | None = None) -> Dataset:
             f"Folders without photographs, which still count in the tree: {quote_some(empty)}."
         )
         warnings.warn(message, stacklevel=3)
-    nodes = range(len(taxonomy.names) - len(folders), len(taxonomy.names))  # past an added root
-    label = dict(zip(folders, map(taxonomy._directory.label, nodes), strict=True))
-    labels = [label[tuple(name.strip() for name in names)] for names, _ in labelled]
-    return Dataset([file for _, file in labelled], labels, taxonomy)
+    paths = respell_paths([*(tuple(map(str.strip, names)) for names, _ in labelled), *folders])
+    labels, tree = _tree_of(paths)
+    return Dataset([file for _, file in labelled], labels[: len(labelled)], tree)
 
 # %% ../../nbs/4_toolkit/03_datasets.ipynb #27dccfa9
 def _read_table(path: Path, lenient: bool, **options: str | None) -> Dataset:
@@ -114,9 +119,7 @@ def _read_table(path: Path, lenient: bool, **options: str | None) -> Dataset:
         return Dataset(files, labelling.values, None, groups)
     if all(len(steps) == 1 for steps in labelling.values):
         return Dataset(files, [steps[0] for steps in labelling.values], None, groups)
-    tree = Taxonomy.from_paths(labelling.values)
-    nodes = path_nodes((tree.names, tree.parents), labelling.values)
-    return Dataset(files, list(map(tree._directory.label, nodes)), tree, groups)
+    return Dataset(files, *_tree_of(respell_paths(labelling.values)), groups)
 
 # %% ../../nbs/4_toolkit/03_datasets.ipynb #d8dfbbb7
 def read_labels(

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Features, Indices, Labels, Matrix, Vector, even_slices
 from .._core.estimators import ScoreClassifier
-from .._core.messages import quote_some
+from .._core.messages import quote_some, report_trained_on
 from .._core.sketches import spread_out
 from .._core.validation import check_new_features, class_labels
 from ._allow import allowed_classes, restrict
@@ -46,6 +46,16 @@ class _Thresholds(ScoreClassifier):
             return answer(X)
         X, batches = X.tocsr() if issparse(X) else X, even_slices(X.shape[0], 8192)
         return np.concatenate([answer(_safe_indexing(X, rows)) for rows in batches])
+
+    def _in_reference(self, X: Any) -> Any:
+        """Return whether each row is one that was trained on, as far as that is known."""
+        if self._kept("reference_") is None or self.reference_.shape[1] < 8:  # rows meet by chance
+            return np.zeros(X.shape[0] if hasattr(X, "shape") else len(X), bool)
+        distances = novelty(check_new_features(self, X), self.reference_)
+        seen = distances < 1e-3 * np.median(self.novelties_)
+        if seen.any() and len(np.unique(self.reference_, axis=0)) <= 0.8 * len(self.reference_):
+            seen[:] = False  # so do features that take few values
+        return seen
 
     def _negative_cost(self, p: Matrix, allowed: Any = True) -> Matrix:
         """For "most_probable", as if all mistakes cost 1."""
@@ -154,13 +164,11 @@ class CalibratedModel(_Thresholds):
         check_consistent_length(p, y)
         if len(unknown := np.setdiff1d(y, self.classes_)):
             raise InputError(f"The model was not trained on {quote_some(unknown)}.")
+        new = ~self._in_reference(X)
+        report_trained_on(len(y) - new.sum(), len(y))
         if self._kept("reference_") is not None:
-            novelties = np.sort(self._novelty(X))
-            if seen := np.sum(novelties < 1e-3 * np.median(self.novelties_)):
-                message = f"{seen} of these {len(y)} images were trained on, so the promise is"
-                warnings.warn(f"{message} too bold. Calibrate on new ones.", stacklevel=2)
-            self.novelties_ = novelties
-        self.calibrated_ = self._calibrate(p, np.searchsorted(self.classes_, y))
+            self.novelties_ = np.sort(self._novelty(X)[new])
+        self.calibrated_ = self._calibrate(p[new], np.searchsorted(self.classes_, y[new]))
         return self
 
     def __sklearn_tags__(self) -> Tags:

@@ -21,7 +21,7 @@ from .._core.estimators import fit_copy
 from .._core.messages import quote_some
 from .._core.registry import offer
 from ._allow import allowed_classes, restrict
-from ._foreign import fit_given, scores_of
+from ._foreign import fit_given, scale_ratio, scores_of
 from ..errors import InputError
 from ..taxonomy._ancestors import Ancestors
 from ..taxonomy.tree import Taxonomy
@@ -99,7 +99,10 @@ def held_out_afresh(
                 fitted = _refitted(model, members, X, y, groups, train)
         rows.append(exact)
         for name, member in fitted.items():
-            held_out[name].append(scores_of(member, _safe_indexing(X, exact), classes))
+            scores = scores_of(member, _safe_indexing(X, exact), classes)
+            if model.estimator is not None and len(train):
+                scores *= scale_ratio(members[name], member, X, train, classes)
+            held_out[name].append(scores)
     return {name: np.concatenate(parts) for name, parts in held_out.items()}, np.concatenate(rows)
 
 

@@ -202,6 +202,13 @@ class Graph:
 
     def __init__(self, entry: bytes) -> None:
         runtime, graph = _runtime(), entry.partition(b"\n")[2]
+        # A tensor in another file has an entry with this key. Before it stands its length, 8,
+        # which may be padded to several bytes, of which the last is then 0.
+        if b"\x08location" in graph or b"\x00location" in graph:
+            raise InputError(
+                "The network's graph refers to weights in other files, and is refused. "
+                "A bundle must hold all its weights, and has room for 2 GiB."
+            )
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:

@@ -28,7 +28,7 @@ from .._io.images import ImageLike, image_list, to_pixels
 from ..errors import InputError
 from ._base import ImageTransformer
 from ._graph import Graph, export_graph, graph_notes, has_runtime, kept_graph
-from ._network import Network, hash_weights, local_folder, probe_image
+from ._network import Network, hash_weights, local_weights, probe_image
 
 # %% ../../nbs/3_beyond/10_pretrained.ipynb #28d17a2b
 def _tokens(state: Any, channels_last: bool) -> Any:
@@ -145,9 +145,12 @@ class _Runner:
         return _float32(self.network(), images, self.pooling, self.legacy)
 
     def kept(self) -> bytes:
-        folder = local_folder(*self.identity[:2]) or self.network().folder
+        folder, weights_hash = local_weights(*self.identity[:2])
+        if folder is None or weights_hash != self.identity.weights_hash:  # or a part is missing
+            folder = self.network().folder
+            weights_hash = hash_weights(folder)
         cache = Path(self.cache).expanduser() if self.cache else default_cache()
-        key = (weights_hash := hash_weights(folder)), self.pooling, self.legacy
+        key = weights_hash, self.pooling, self.legacy
         entry = kept_graph(folder, cache, self.export, *key)
         self.identity.check(weights_hash, graph_notes(entry)["fingerprint"])
         return entry
@@ -215,6 +218,7 @@ class _NetworkTransformer(ImageTransformer):
             entry = runner.kept() if int8 else runner.export(int8=False)
             if not graph_notes(entry)["recipe"]:
                 raise InputError(f"The preprocessing of {self.model} needs transformers itself.")
+            Graph(entry)(probe_image(), runner.network)  # nothing is saved that cannot be run
             self.bundle_ = {"graph": np.frombuffer(entry, np.uint8), "int8": int8}
             runner.graphs.clear()
 

@@ -18,10 +18,9 @@ from .._core.arrays import Features, Indices, Labels, Matrix, Vector
 from .._core.estimators import model_scores, score_matrix
 from .._core.messages import quote_some
 from .._core.options import check_integer
-from .._core.trees import label_text
+from .._core.trees import label_text, loosely
 from .._core.validation import check_taxonomy
 from ..errors import InputError
-from ..taxonomy._labels import loosely
 from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/internals/25_heights.ipynb #651ce94c

@@ -39,7 +39,8 @@ class EmbeddingClassifier(TunedClassifier):
         )
         plain = embedding.get_params()  # how this run was made is no part of the model
         embedding.set_params(n_jobs=self.n_jobs, verbose=self.verbose)
-        self.embedding_ = embedding.fit(features.X, self.classes_[y]).set_params(**plain)
+        self.embedding_ = embedding.fit(features.X, y).set_params(**plain)
+        embedding.classes_ = self.classes_
         Z = features.scores(embedding.coef_, embedding.intercept_)
         self.similarity_ = self._learn(Z, y, final=True)
 

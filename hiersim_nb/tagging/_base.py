@@ -192,6 +192,7 @@ class KernelTagger(Tagger):
     def fit(self, X: Features, y: Any) -> Self:
         """Train on features (or a precomputed kernel) `X` and tags `y`: lists or a 0/1 matrix."""
         self._check_options()
+        self.__dict__.pop("trained_on_", None)  # what `train` noted of other data
         X, Y = self._training_data(X, y)
         self._check_room(len(X))
         self.whitening_ = self.shrinkage and tag_whitening(X, Y, self.shrinkage)

@@ -381,5 +381,6 @@ class AutoTagger(_Calibrated):
 
     def fit(self, X: Features, y: Any, groups: Any = None) -> Self:
         """Choose and train a tagger. Folds keep together the `groups`, or else any bursts."""
+        self.__dict__.pop("trained_on_", None)  # what `train` noted of other data
         _fit(self, X, y, groups)
         return self

@@ -7,11 +7,11 @@ __all__ = ['parts_of', 'reads_images', 'split_model', 'check_same_features', 'de
            'row_names', 'read_described', 'write_described']
 
 # %% ../../nbs/internals/57_described.ipynb #ef9b254d
+import io
 import json
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -21,11 +21,10 @@ from .._core.arrays import FilePath, Matrix
 from .._io.cache import digest
 from .._io.feature_files import FeatureFile
 from .._io.files import replacing
-from .._io.tables import naming_file
 from ..datasets.reading import Dataset
 from ..errors import InputError
 from ..images._base import ImageTransformer
-from ..store import load, save
+from ..store import read_model, write_model
 from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/internals/57_described.ipynb #2fb4fbba
@@ -71,9 +70,7 @@ def check_same_features(describer: Any, other: Any) -> None:
 def describer_in(file: FeatureFile) -> Any:
     if "describer" not in file.keys:
         return None
-    with TemporaryDirectory() as scratch, naming_file(file.path):
-        file.array("describer").tofile(path := Path(scratch, "describer"))
-        return load(path)
+    return read_model(io.BytesIO(file.array("describer").tobytes()), file.path)
 
 # %% ../../nbs/internals/57_described.ipynb #124635c0
 @dataclass(frozen=True, repr=False)
@@ -135,8 +132,7 @@ def write_described(path: FilePath, data: Dataset, X: Matrix, describer: Any) ->
         arrays["groups"] = [group or "" for group in data.groups]
     if tree := data.taxonomy:
         arrays["taxonomy"] = [json.dumps([tree.names, tree.parents, tree.readable_names])]
-    with TemporaryDirectory() as scratch:
-        save(describer, saved := Path(scratch, "describer"))
-        arrays["describer"] = np.fromfile(saved, np.uint8)
+    write_model(describer, saved := io.BytesIO(), Path(path).resolve().parent)
+    arrays["describer"] = np.frombuffer(saved.getbuffer(), np.uint8)
     with replacing(path) as file:
         np.savez(file, **arrays)

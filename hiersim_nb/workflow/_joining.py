@@ -15,9 +15,11 @@ from urllib.parse import unquote
 from .._core.arrays import Matrix, scratch_matrix
 from .._core.messages import quote_some
 from .._core.trees import SEPARATOR, label_text
+from .._io.tables import understood
 from ..datasets.reading import Dataset
 from ..errors import InputError
 from ..taxonomy.tree import Taxonomy
+from ._copies import file_digest, same_label
 from ._data import labels_in
 from ._described import Described, check_same_features
 
@@ -57,7 +59,7 @@ def _stacked(parts: list[Described], kept: list[int]) -> tuple[Matrix, Any]:
     return X, describer
 
 
-def join_datasets(parts: list[Dataset], tree: Taxonomy | None) -> Dataset:
+def join_datasets(parts: list[Dataset], tree: Taxonomy | None, by_content: bool = True) -> Dataset:
     if len(parts) == 1:
         return parts[0]
     if len({part.is_tagged for part in parts}) > 1:
@@ -78,9 +80,16 @@ def join_datasets(parts: list[Dataset], tree: Taxonomy | None) -> Dataset:
     groups: list[Any] = [p.groups[i] if p.groups else None for p in parts for i in range(len(p))]
     rows: dict[object, int] = {}
     for i, path in enumerate(paths):
-        first = rows.setdefault(Path(path).resolve() if isinstance(path, str | Path) else i, i)
-        if labels[first] != labels[i]:
-            raise InputError(f"{path} is given twice, as {labels[first]!r} and as {labels[i]!r}.")
+        place = Path(path).resolve() if isinstance(path, str | Path) else (i,)
+        first = rows.setdefault((by_content and not described and file_digest(path)) or place, i)
+        if not same_label(labels[first], labels[i]):
+            copy = f", the first time in {paths[first]}" if paths[first] != path else ""
+            raise InputError(
+                f"{path} is given twice, as {labels[first]!r} and as {labels[i]!r}{copy}. "
+                "Correct or remove one."
+            )
+    if len(rows) < len(paths):
+        understood(f"{len(paths) - len(rows)} photographs are given twice, and count once.")
     paths, labels, groups = (
         [column[i] for i in rows.values()] for column in (paths, labels, groups)
     )

@@ -10,7 +10,9 @@ import hashlib
 import os
 import shutil
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
 import pandas as pd
 
@@ -31,23 +33,34 @@ def _copy_new(source: Path, folder: Path) -> Path:
     return target
 
 
+def _place(file: FilePath) -> Path:
+    """Return the full path of a file, or of the link itself if it is one."""
+    return Path(file).parent.resolve() / Path(file).name
+
+
 def _checksum(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 # %% ../../nbs/internals/59_sorting.ipynb #79514e8d
 class Sorter:
-    def __init__(self, folder: FilePath) -> None:
+    def __init__(
+        self, folder: FilePath, originals: Iterable[FilePath], labels: Iterable[object]
+    ) -> None:
+        """Any `originals` in the folder count as copies only within the folders of `labels`."""
         self.top, self.counts = Path(folder), Counter[str | None]()
         self.top.mkdir(parents=True, exist_ok=True)
-        found = (file for _, files in walk_folder(folder) for file in files)
-        self.there = {_checksum(file) for file in found if file.is_file()}
+        top, answers = self.top.resolve(), {UNSURE, UNKNOWN, *map(label_text, labels)}
+        inside = {path for path in map(_place, originals) if path.is_relative_to(top)}
+        self.there = {
+            _checksum(file)
+            for names, files in walk_folder(folder)
+            for file in files
+            if file.is_file()
+            and ((names and unquote(names[0]) in answers) or _place(file) not in inside)
+        }
 
     def __call__(self, table: pd.DataFrame) -> list[Path | None]:
-        if "label" not in table or not all(
-            isinstance(x, str | os.PathLike) for x in table["image"]
-        ):
-            raise InputError("Sorting needs a classifier's table of answers, for image files.")
         places = []
         for row in table.to_dict("records"):
             if row.get("unknown"):

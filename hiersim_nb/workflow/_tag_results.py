@@ -30,7 +30,7 @@ from hiersim_nb.metrics._tag_intervals import (
 )
 from ..metrics.tagging import tag_scores
 from ..tagging._tree import implied_tags
-from ._data import split_by_known
+from ._data import respell_tags, split_by_known
 from hiersim_nb.workflow._pages import (
     figure,
     gallery,
@@ -116,7 +116,7 @@ def tag_results(
 ) -> dict[str, Any]:
     known, tree = list(map(str, tagger.classes_)), tagger.taxonomy
     labels = split_by_known(photos.labels, known)
-    labels = implied_tags(labels, tree) if tree else labels
+    labels = implied_tags(labels, tree) if tree else respell_tags(labels, known)
     if unseen := sorted({tag for tags in labels for tag in tags} - set(known)):
         message = f"Tags not seen in training, and so never found: {quote_some(unseen)}."
         warnings.warn(message, stacklevel=3)

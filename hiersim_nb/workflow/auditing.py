@@ -22,8 +22,8 @@ from .._core.options import check_option
 from .._core.registry import offer
 from .._core.sketches import sketch
 from .._core.validation import check_training_data
-from .._io.files import check_destination
 from .._io.images import image_list, thumbnails
+from .._io.overwriting import check_replaceable
 from ..decision._allow import allowed_classes
 from ..decision._calibration import blend_scores, fit_weights
 from ..decision._partial import partial_rows
@@ -132,7 +132,7 @@ def audit(
         check_option("images", len(images), int, lambda n: n == len(codes), "one a row")
     if report:
         check_option("images", images, list, bool, "given for a report")
-        check_destination(report)
+        check_replaceable(report, "an audit's page")
     Z = sketch(X)
     views = Z if images is None else _stretched(thumbnails(images, 16, n_jobs, verbose))
     wrong = _wrong_labels(X, codes, _related(classes, taxonomy), n_jobs=n_jobs, verbose=verbose)

@@ -19,8 +19,8 @@ from sklearn.neighbors import NearestNeighbors
 from .._core.arrays import FilePath, Indices, Matrix, Seed
 from .._core.estimators import last_step
 from .._core.options import check_integer
-from .._io.files import check_output
 from .._io.images import decodable_rows
+from .._io.overwriting import check_replaceable
 from .._io.tables import understood
 from ..datasets.reading import Dataset, options_for, read_labels
 from ..errors import InputError
@@ -46,21 +46,18 @@ def _photographs(inputs: list[Path], reading: dict[str, Any]) -> dict[str, Path]
 
 def _labelled(inputs: list[Path], reading: dict[str, Any]) -> Dataset:
     """Return what labels there are. Only if a column was named is it an error to have none."""
-    if not all(path.is_dir() or is_table(path) for path in inputs):
-        return Dataset([], [])
-    try:
-        options = options_for(inputs, reading)
-        parts = [read_labels(path, True, **options[path]) for path in inputs]
-        return join_datasets(parts, None)
-    except InputError as error:
-        if (
-            reading.get("label")
-            or reading.get("tags")
-            or reading.get("group") not in (None, "none")
-        ):
-            raise
-        understood(f"The features get no labels. {str(error).splitlines()[0]}")
-        return Dataset([], [])
+    options, parts = options_for(inputs, reading), []
+    named = (
+        reading.get("label") or reading.get("tags") or reading.get("group") not in (None, "none")
+    )
+    for path in (path for path in inputs if path.is_dir() or is_table(path)):
+        try:
+            parts.append(read_labels(path, True, **options[path]))
+        except InputError as error:
+            if named:
+                raise
+            understood(f"The features of {path} get no labels. {str(error).splitlines()[0]}")
+    return join_datasets(parts, None, by_content=False) if parts else Dataset([], [])
 
 
 def _for_paths(data: Dataset, paths: list[Path]) -> Dataset:
@@ -112,7 +109,7 @@ def embed(
             "Give either features= (--features), or a model that describes photographs."
         )
     paths = list(_photographs(inputs := input_paths(inputs), reading).values())
-    check_output(out, *inputs, *paths)
+    check_replaceable(out, "a file of features", *inputs, *paths)
     data = _labelled(inputs, reading)
     if describer is None:
         run = {"n_jobs": n_jobs, "device": device, "verbose": verbose, "cache": cache}
@@ -177,7 +174,7 @@ def similar(
     check_integer("top", top)
     if report:
         Path(report).mkdir(parents=True, exist_ok=True)
-        check_output(Path(report, "index.html"))
+        check_replaceable(Path(report, "index.html"), "a page of similar photographs")
     reading = {"image": image, "encoding": encoding}
     (asked, Q), (names, X) = (_described(model, inputs, reading) for inputs in sources)
     found = [

@@ -6,11 +6,13 @@
 __all__ = ['sort_into']
 
 # %% ../../nbs/4_toolkit/15_review.ipynb #942c5a87
+import os
 from pathlib import Path
 
 import pandas as pd
 
 from .._core.arrays import FilePath
+from ..errors import InputError
 from ._sorting import Sorter
 
 # %% ../../nbs/4_toolkit/15_review.ipynb #81155842
@@ -20,4 +22,6 @@ def sort_into(table: pd.DataFrame, folder: FilePath) -> list[Path | None]:
     Those with a coarser `node` go to `_unsure`, and the `unknown` ones to `_unknown`. Returns the
     path of each copy, or None for a photograph that was there already.
     """
-    return Sorter(folder)(table)
+    if "label" not in table or not all(isinstance(x, str | os.PathLike) for x in table["image"]):
+        raise InputError("Sorting needs a classifier's table of answers, for image files.")
+    return Sorter(folder, table["image"], table["label"])(table)

@@ -7,9 +7,11 @@ __all__ = ['write_predictions']
 
 # %% ../../nbs/4_toolkit/16_streaming.ipynb #9c694d54
 import hashlib
+import os
 import warnings
+import zlib
 from collections.abc import Iterator
-from itertools import groupby, tee
+from itertools import chain, groupby, tee
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,15 +22,18 @@ from .._core.arrays import FilePath
 from .._core.estimators import configure, final_estimator
 from .._io.cache import digest
 from .._io.feature_files import FeatureFile
-from .._io.files import not_output
+from .._io.files import is_stream, not_output
 from .._io.jobs import Job, open_job
 from .._io.keywords import write_sidecars
 from .._io.output import csv_bytes
+from .._io.overwriting import check_replaceable, note_answers
 from .._io.tables import naming_file, understood
+from ..errors import InputError
 from ..store import load
 from hiersim_nb.workflow._batches import (
     Describing,
     batch_size,
+    check_still_there,
     feature_files,
     input_paths,
     is_table,
@@ -40,6 +45,15 @@ from ._sorting import Sorter
 from .using import predict_table
 
 # %% ../../nbs/4_toolkit/16_streaming.ipynb #c3c1b2dc
+def _stamp(path: Path) -> list[int] | None:
+    """Tell apart files of one name, as on two camera cards. A missing file has None."""
+    try:
+        with path.open("rb") as file:
+            return [os.fstat(file.fileno()).st_size, zlib.crc32(file.read(2**14))]
+    except (OSError, ValueError):
+        return None
+
+
 def _items(paths: list[Path], files: list[FeatureFile], out: Any, reading: Any) -> Iterator[Any]:
     for k, file in enumerate(files):
         yield from ([name, {}, k, row] for row, name in enumerate(row_names(file)))
@@ -50,7 +64,7 @@ def _items(paths: list[Path], files: list[FeatureFile], out: Any, reading: Any) 
             while heading in own:
                 heading += "_"
             own[heading] = cell
-        yield [str(path), own]
+        yield [str(path), own, _stamp(path)]
 
 
 def _stored_rows(batch: list[Any], files: list[FeatureFile]) -> Any:
@@ -102,6 +116,7 @@ def _run(
                 failures += write_sidecars(table, tree_of(last)) if xmp else 0
                 table = _as_text(table, [batch[i] for i in kept], carried, last.classes_)
                 rows = [table.columns] * (not job.progress.size) + list(table.to_numpy())
+            check_still_there([] if files else [Path(item[0]) for item in batch if item[2]])
             job.write(csv_bytes(rows), len(batch), describe.skipped)
     if failures:
         warnings.warn(f"The keywords of {failures} images could not be written.", stacklevel=2)
@@ -166,13 +181,28 @@ def write_predictions(
     list(not_output(out, [model, *paths]))
     if sort_into and hasattr(last, "predict_node"):
         asked["accuracy"] = accuracy or 0.95
-    sorter, reading = sort_into and Sorter(sort_into), (image, encoding)
+    sorter, reading = None, (image, encoding)
+    if sort_into:
+        originals = [name for file in files for name in row_names(file)]
+        if not all(isinstance(name, str) for name in originals):
+            raise InputError("Sorting needs image files, but these features have no `paths`.")
+        listed = (path for path, _ in listed_photographs([] if files else paths, *reading))
+        sorter = Sorter(sort_into, chain(originals, listed), last.classes_)
     firsts = [next(_items([path], [], out, reading))[1] for path in paths if is_table(path)]
     carried = list(dict.fromkeys(heading for cells in firsts for heading in cells))
     settings = _settings(model, fitted, files) | asked | {"sort_into": str(sort_into), "xmp": xmp}
     settings["allow"] = None if allow is None else sorted(map(str, allow))
 
     items = _items(paths, files, out, reading)
-    with open_job(out, settings, items, resume, lambda item: not Path(item[0]).exists()) as job:
+
+    def gone(item: Any) -> bool:
+        return not files and _stamp(Path(item[0])) is None
+
+    table = Path(out) if isinstance(out, str | os.PathLike) and not is_stream(out) else None
+    if table:
+        check_replaceable(table, "a table of answers")
+    with open_job(out, settings, items, resume, gone) as job:
         _run(job, fitted, files, asked, carried, sorter, xmp)
+    if table:
+        note_answers(table.resolve())
     return int(job.total - job.progress.skipped)

@@ -32,11 +32,13 @@ from ..errors import InputError
 from ..metrics._summary import summarise
 from ..tagging.auto import AutoTagger
 from ..taxonomy.tree import Taxonomy
+from ._copies import remember_training, without_copies
 from hiersim_nb.workflow._data import (
     as_dataset,
     default_features,
     groups_of,
     named_features,
+    paths_or_positions,
     training_labels,
     training_tags,
     usable_groups,
@@ -119,8 +121,8 @@ def _photographs(data: Any, labels: Any, tree: Taxonomy | None, **run: Any) -> D
     if several and all(
         isinstance(x, Dataset | str | os.PathLike) and not is_photograph(x) for x in data
     ):
-        return join_datasets([as_dataset(part, None, **run) for part in data], tree)
-    return as_dataset(data, labels, **run)
+        return join_datasets([without_copies(as_dataset(x, None, **run)) for x in data], tree)
+    return without_copies(as_dataset(data, labels, **run))
 
 # %% ../../nbs/4_toolkit/11_training.ipynb #579bbf80
 def train(
@@ -197,5 +199,7 @@ def train(
     else:
         groups, said = groups_of(photos, y, describer, X, n_jobs=n_jobs, verbose=verbose)
         _fit_classifier(estimator, X, y, tree, groups, said)
+    files = [] if isinstance(photos, Described) else paths_or_positions(photos.paths, len(photos))
+    remember_training(estimator, files, X)
     steps = [] if describer is None else [("features", describer)]
     return Pipeline([*steps, ("model", estimator)])

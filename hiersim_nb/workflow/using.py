@@ -11,6 +11,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,12 @@ from sklearn.utils import _safe_indexing
 
 from .._core.arrays import FilePath, in_batches
 from .._core.estimators import last_step, model_scores
-from .._core.messages import quote_some
+from .._core.messages import quote_some, report_trained_on
 from .._core.options import check_option
 from .._core.tags import tag_form, zero_one_matrix
-from .._core.trees import flat_tree, label_text
-from .._io.files import check_destination
+from .._core.trees import flat_tree, label_text, spellings
 from .._io.images import decodable_rows, find_photographs, image_list
+from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset
 from ..decision._allow import allowed_classes, restrict
 from ..errors import InputError
@@ -44,7 +45,8 @@ from hiersim_nb.metrics.hierarchy import (
 )
 from ..tagging._base import Tagger
 from ..taxonomy.tree import Taxonomy
-from ._batches import Describing, batch_size
+from ._batches import Describing, batch_size, check_still_there
+from ._copies import was_trained_on
 from hiersim_nb.workflow._data import (
     as_dataset,
     check_request,
@@ -148,6 +150,8 @@ def predict_table(
 def _test_labels(classifier: Any, photos: Dataset) -> tuple[list[Any], Taxonomy]:
     """Return the labels of `photos`, and the model's tree: a flat one if it has none."""
     if (tree := tree_of(classifier)) is None:
+        spelling = spellings(photos.labels, classifier.classes_)
+        photos = replace(photos, labels=[spelling[label] for label in photos.labels])
         names = set(map(label_text, [*classifier.classes_, *photos.labels]))
         tree = Taxonomy(*flat_tree(sorted(names)))
     labels = labels_in(photos, tree)
@@ -160,18 +164,27 @@ def _test_labels(classifier: Any, photos: Dataset) -> tuple[list[Any], Taxonomy]
 def _batches(
     model: Any, photos: Dataset, skip: bool
 ) -> Generator[tuple[list[int], Any], None, None]:
-    """Yield the rows of each batch that can be read, and their input to the last estimator."""
+    """Yield each batch's rows that are readable and new, and their input to the last estimator."""
     describer, head = split_model(model)
     images: Any = photos.paths
     if isinstance(photos, Described):
         check_same_features(describer, photos.describer)
         describer, images = None, photos.X
     images = images.tocsr() if issparse(images) else images
+    names = paths_or_positions(photos.paths, len(photos))
+    there, trained_on = set(filter(os.path.exists, names)) if skip else set(), 0
     with Describing(describer, len(photos)) as describe:
         for rows in in_batches(range(len(photos)), batch_size()):
             kept, X = describe(_safe_indexing(images, slice(rows.start, rows.stop)), skip)
+            check_still_there([Path(names[i]) for i in rows if names[i] in there])
             if kept:
-                yield [rows[i] for i in kept], last_step(head, X)[1]
+                last, X = last_step(head, X)
+                own = [None if isinstance(photos, Described) else names[rows[i]] for i in kept]
+                new = np.flatnonzero(~was_trained_on(last, own, X))
+                trained_on += len(kept) - len(new)
+                if len(new):
+                    yield [rows[kept[i]] for i in new], _safe_indexing(X, new)
+    report_trained_on(trained_on, len(photos) - describe.skipped)
 
 # %% ../../nbs/4_toolkit/12_using.ipynb #0e315d23
 def _class_results(
@@ -234,6 +247,7 @@ def evaluate(
         A fitted model.
     data, labels
         Test data, as for `train`. A model that takes features is given those in place of images.
+        Photographs that the model was trained on are left out, with a warning.
     top : int, optional
         The k of the top-k measures, by default 5. For a tagger, how many tags to give an image.
     accuracy : float, optional
@@ -260,7 +274,7 @@ def evaluate(
                 "A report shows photographs, but these features have no `paths` to any."
             )
         Path(report).mkdir(parents=True, exist_ok=True)
-        check_destination(Path(report, "index.html"))
+        check_replaceable(Path(report, "index.html"), "a report")
     listed = labels is None and not isinstance(photos, Described)
     files = listed and isinstance(next(iter(photos.paths), None), str | os.PathLike)
     if files and not reads_images(model):
