@@ -61,7 +61,7 @@ def test_a_pipeline_of_ones_own_and_a_tagger(sample, tmp_path):
 
 
 def test_features_that_repeat_by_chance_are_all_measured(tmp_path):
-    X = np.random.default_rng(0).integers(2, size=(600, 8))
+    X = np.random.default_rng(0).binomial(1, 0.15, size=(600, 24))
     np.savez(tmp_path / "a.npz", X=X[:500], y=X[:500, 0])
     assert evaluate(train(tmp_path / "a.npz"), X[500:], X[500:, 0].astype(str))["n_images"] == 100
 
@@ -92,3 +92,16 @@ def test_sorting_into_a_parent_of_the_input(hiersim, photos, tmp_path):
     assert f"Copied {n} photographs" in hiersim(*command, new).stderr
     for given in [new, new.parent]:
         assert "Copied 0 photographs" in hiersim(*command, given).stderr
+
+
+def test_copies_among_features_and_with_other_metadata(hiersim, photos, mixed, tmp_path):
+    hiersim("train", photos / "train", mixed, *WORDS, "--out", model := tmp_path / "m")
+    assert load(model)[-1].held_out_["n_images"] == 240
+    a, b = tmp_path / "a.npz", tmp_path / "b.npz"
+    hiersim("embed", photos / "train", "--model", model, "--out", a)
+    hiersim("embed", mixed, "--model", model, "--out", b)
+    assert "Trained on 240" in hiersim("train", a, b, "--out", model).stdout
+    assert "Left out 30 of 150" in hiersim("compare", a, "--test", b, "--methods", "ridge").stderr
+    (copy := next(mixed.rglob("Trouser/copy*"))).rename(mixed / "clothing/Dress" / copy.name)
+    hiersim("embed", mixed, "--model", model, "--out", b)
+    assert "given twice" in hiersim("train", a, b, "--out", model, status=2).stderr

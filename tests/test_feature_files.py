@@ -77,8 +77,9 @@ def test_features_from_anywhere(hiersim, blobs, photos, tmp_path):
     expected = HierarchicalClassifier(tree).fit(X, y, np.arange(120) // 8).predict(X)
     found = rows(hiersim("predict", tmp_path / "m", data, data).stdout)
     assert found == 2 * [{"image": str(k), "label": label} for k, label in enumerate(expected)]
-    measures = json.loads(hiersim("evaluate", tmp_path / "m", data, "--json").stdout)
-    assert measures["accuracy"] == np.mean(expected == y)
+    np.savez(new := tmp_path / "new.npz", X=X + 0.1, y=y)
+    measures = json.loads(hiersim("evaluate", tmp_path / "m", new, "--json").stdout)
+    assert measures["accuracy"] == load(tmp_path / "m").score(X + 0.1, y)
     hiersim("compare", data, "--methods", "svm", "--splits", 2)
     assert (
         rows(hiersim("similar", tmp_path / "m", data, "--in", data, "--top", 1).stdout)[7]["image"]

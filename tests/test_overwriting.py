@@ -55,8 +55,9 @@ def test_out_replaces_only_its_own_kind(hiersim, commands, model, photos, tmp_pa
         hiersim(*commands[name], "--out", out)
 
 
-def test_answers_that_a_person_has_corrected_are_labels(hiersim, commands, tmp_path):
-    hiersim(*commands["predict"], "--out", out := tmp_path / "a.csv")
+@pytest.mark.parametrize("name", ["predict", "safe"])
+def test_answers_that_a_person_has_corrected_are_labels(hiersim, commands, tmp_path, name):
+    hiersim(*commands[name], "--out", out := tmp_path / "a.csv")
     out.write_text(out.read_text() + "b.png,Bag\n")
     hiersim(*commands["predict"], "--out", out, status=2)
 

@@ -34,15 +34,21 @@ def test_spellings_are_one_class_without_a_tree(blobs, kind):
     with pytest.warns(UserWarning, match="CAT as cat"):
         model = kind().fit(X, mixed)
     assert list(model.classes_) == ["bus", "car", "cat", "dog"]
-    assert model.score(X, mixed) == model.score(X, y) == evaluate(model, X, mixed)["accuracy"]
+    assert (
+        model.score(X + 1, mixed)
+        == model.score(X + 1, y)
+        == evaluate(model, X + 1, mixed)["accuracy"]
+    )
     both = Taxonomy.from_paths(sorted(set(mixed)))
     assert len(kind(both).fit(X, mixed).classes_) == 8
 
 
 def test_spellings_of_folders_and_of_tags(sample, tmp_path):
-    for name in ["Bag/1.png", "Bag/2.png", "bag/3.png", "Hat/4.png"]:
-        picture(tmp_path / name)
-    assert sorted(read_dataset(tmp_path).labels) == ["Bag", "Bag", "Bag", "Hat"]
+    for k, name in enumerate(["Bag", "Bag", "bag", "Hat"] * 3):
+        Image.fromarray(sample.train_images[k]).save(picture(tmp_path / name / f"{k}.png"))
+    quick = {"features": "color", "method": "ridge"}
+    assert list(train(tmp_path, **quick).classes_) == ["Bag", "Hat"]
+    assert list(train(tmp_path, taxonomy=tmp_path, **quick).classes_) == ["Bag", "Hat", "bag"]
     tags = [["Sky"], ["sky", "sea"], ["sky"], ["sea"]] * 5
     tagger = train(sample.train_images[:20], tags, n_words=10, method="kernel-ridge")
     assert list(tagger.classes_) == ["sea", "sky"]

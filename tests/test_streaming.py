@@ -314,3 +314,12 @@ def test_features_resume_with_an_archive_for_each_entry(hiersim, model, folder, 
     for status in [1, 0]:
         hiersim("predict", model, features, "--out", out, "--resume", status=status)
     assert out.read_text() == whole
+
+
+def test_a_table_of_files_that_are_mostly_away_replaces_nothing(hiersim, model, folder):
+    table, out = folder.parent / "t.csv", folder.parent / "a.csv"
+    table.write_text("\n".join(["image", *map(str, sorted(folder.rglob("*.png")))]))
+    hiersim("predict", model, table, "--out", out)
+    shutil.rmtree(folder / "clothing")
+    assert "drive" in hiersim("predict", model, table, "--out", out, status=2).stderr
+    assert len(rows(out.read_text())) == 120

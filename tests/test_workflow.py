@@ -138,6 +138,7 @@ def test_models_that_take_features(blobs, convert, tmp_path):
 def test_a_search_counts_as_its_winner(blobs):
     X, y, tree = blobs
     search = GridSearchCV(HierarchicalClassifier(tree), {"cv": [2]}, cv=2).fit(X, y)
+    X = X + 0.1  # not the rows that were trained on
     assert evaluate(search, X, y, accuracy=0.9) == evaluate(
         search.best_estimator_, X, y, accuracy=0.9
     )

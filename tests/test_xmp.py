@@ -196,6 +196,9 @@ def test_a_correction_is_learned_and_not_undone(tmp_path, edit):
         assert read_keywords(photo) == ["Fox"]
         write_answers(photo, [answer])
         assert not re.search("Dog", str([v for k, v in fields(sidecar).items() if k != "Rejected"]))
+    run_guides_line("-XMP-hiersim:all=", tmp_path)
+    write_answers(photo, [("Animals", "Dog")])
+    assert "Dog" not in fields(sidecar)["Subject"]
 
 
 @needs_exiftool

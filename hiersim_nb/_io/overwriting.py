@@ -44,17 +44,16 @@ def _checksum(path: Path) -> bytes:
 
 
 def note_answers(table: Path) -> None:
-    """Note that `predict` wrote this table, unless its header shows that."""
-    if not _starts_like(table, "a table of answers"):
-        with replacing(_note(table)) as file:
-            file.write(_checksum(table))
+    """Note that `predict` wrote this table."""
+    with replacing(_note(table)) as file:
+        file.write(_checksum(table))
 
 
 def _is_kind(path: Path, kind: str) -> bool:
     if kind == "a file of features":
         return zipfile.is_zipfile(path) and zipfile.Path(path, "describer.npy").exists()
     if kind == "a table of answers" and _note(path).is_file():
-        return _note(path).read_bytes() == _checksum(path) or _starts_like(path, kind)
+        return _note(path).read_bytes() == _checksum(path)
     return _starts_like(path, kind)
 
 

@@ -27,9 +27,10 @@ _SPACES = {
     "lr": "http://ns.adobe.com/lightroom/1.0/",
     "digiKam": "http://www.digikam.org/ns/1.0/",
     "hiersim": "urn:hiersim:keywords:1.0/",
+    "hiersimUser": "urn:hiersim:user:1.0/",
 }
 _FLAT, _PATHS, _DIGIKAM = "dc:subject", "lr:hierarchicalSubject", "digiKam:TagsList"
-_OUR_PATHS, _OUR_NAMES, _REJECTED = "hiersim:Paths", "hiersim:Names", "hiersim:Rejected"
+_OUR_PATHS, _OUR_NAMES, _REJECTED = "hiersim:Paths", "hiersim:Names", "hiersimUser:Rejected"
 _Keyword = tuple[str, ...]  # the steps of its path
 _EMPTY = (
     f'''<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_SPACES["rdf"]}"/></x:xmpmeta>'''

@@ -39,7 +39,14 @@ from ..decision._bursts import reports_bursts
 from ..errors import InputError
 from ..store import load, save
 from ..taxonomy.tree import Taxonomy
-from ..workflow._copies import file_digest, some_rows, was_trained_on, without_copies
+from hiersim_nb.workflow._copies import (
+    file_digest,
+    row_digests,
+    some_rows,
+    was_trained_on,
+    without_copied_rows,
+    without_copies,
+)
 from hiersim_nb.workflow._data import (
     as_dataset,
     check_request,
@@ -130,6 +137,7 @@ def train_action(o: Any, run: dict[str, Any]) -> str:
     options = parse_settings(o.settings)
     check_replaceable(o.out, "a model", *o.data, o.taxonomy, o.names)
     photos = join_datasets(list(map(without_copies, _usable(o.datasets, o, run))), o.tree)
+    photos = photos if o.tree else photos._respelled()
     check_output(o.out, *photos.paths)
     if (o.top or o.components) and not photos.is_tagged:
         raise InputError("--top and --components are for a table with a tags column.")
@@ -163,7 +171,7 @@ def train_action(o: Any, run: dict[str, Any]) -> str:
     else:
         quality = quality_lines(getattr(last, "held_out_", None), tree, "Held out")
         kind, notes = "classes", [last.bursts_, *quality]
-    first = f"Trained on {len(photos)} images with {len(model.classes_)} {kind}; wrote {o.out}"
+    first = f"Trained on {last.n_images_} images with {len(model.classes_)} {kind}; wrote {o.out}"
     return "\n".join([first, *notes]) + last_line
 
 # %% ../../nbs/internals/31_actions.ipynb #47604936
@@ -207,16 +215,25 @@ def _csv(table: pd.DataFrame) -> bytes:
     return csv_bytes([shown.columns, *shown.to_numpy()])
 
 
+def _new_rows(photos: Dataset, X: Any, test: Dataset, X_test: Any) -> tuple[Any, list[Any], Any]:
+    """Return the test set's features, labels and groups, without the training set's photographs."""
+
+    def digests(data: Dataset, features: Any) -> list[set[int | None]]:
+        files = [None if isinstance(data, Described) else file_digest(x) for x in data.paths]
+        return [set(both) - {None} for both in zip(files, row_digests(features), strict=True)]
+
+    known = set().union(*digests(photos, X))
+    new = [k for k, own in enumerate(digests(test, X_test)) if own.isdisjoint(known)]
+    report_trained_on(len(test) - len(new), len(test))
+    test = some_rows(test, new)
+    return X_test[new], test.labels, test.groups
+
+
 def compare_action(o: Any, run: dict[str, Any]) -> str:
     if o.test and o.splits:
         raise InputError("Give --test or --splits, not both.")
     photos, *rest = _usable(o.datasets, o, run)
-    photos, others = without_copies(photos), rest[0] if rest else None
-    if others and not isinstance(others, Described):
-        known = set(map(file_digest, photos.paths))
-        new = [k for k, path in enumerate(others.paths) if file_digest(path) not in known]
-        report_trained_on(len(others) - len(new), len(others))
-        others = some_rows(others, new)
+    photos, others = photos if o.tree else photos._respelled(), rest[0] if rest else None
     if others and others.is_tagged != photos.is_tagged:
         raise InputError(f"One of {o.data} and {o.test} holds classes, and the other tags.")
     listing = TAGGERS if (tagged := photos.is_tagged) else CLASSIFIERS
@@ -226,8 +243,9 @@ def compare_action(o: Any, run: dict[str, Any]) -> str:
         for name in names:
             check_choice("A method", name, listing)
     tree = _tree_for(photos, o)
+    photos = without_copies(photos)
     labels, tree = training_tags(photos, tree) if tagged else (training_labels(photos, tree), tree)
-    truth = others and (labels_in(others, tree) if tree and not tagged else others.labels)
+    truth: Any = others and (labels_in(others, tree) if tree and not tagged else others.labels)
     files = ["comparison.csv", "comparison.png", *["tags.csv"] * tagged]
     outputs = [o.out / name for name in files] if o.out else []
     for path in outputs:
@@ -237,6 +255,11 @@ def compare_action(o: Any, run: dict[str, Any]) -> str:
         check_replaceable(outputs[0] if beside else path, "a comparison")
 
     describer, X = _described(photos, o, run, layers=tagged)
+    test = None
+    if others:
+        test = _new_rows(photos, X, replace(others, labels=truth), features_for(describer, others))
+    photos, X = without_copied_rows(replace(photos, labels=labels), X)
+    labels = photos.labels
     groups: Any = photos.groups
     if not tagged:
         groups, said = groups_of(
@@ -247,7 +270,7 @@ def compare_action(o: Any, run: dict[str, Any]) -> str:
         pd.Series(labels) if tagged else labels,
         tree,
         methods=names,
-        test=(features_for(describer, others), truth, others.groups) if others else None,
+        test=test,
         groups=groups,
         n_splits=o.splits or 5,
         random_state=o.seed,
@@ -292,6 +315,7 @@ def calibrate_action(o: Any, run: dict[str, Any]) -> str:
 
 def audit_action(o: Any, run: dict[str, Any]) -> str:
     [photos] = _usable(o.datasets, o, run)
+    photos = photos if o.tree else photos._respelled()
     if photos.is_tagged:
         raise InputError(f"audit is for classes, but {o.data} holds tags.")
     page = o.out.with_suffix(".html")

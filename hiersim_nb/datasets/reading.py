@@ -59,6 +59,17 @@ class Dataset:
             groups=self.groups and [self.groups[i] for i in kept],
         )
 
+    def _respelled(self) -> Self:
+        """Merge the nodes of its own tree that differ only in spelling, such as Bag/ and bag/."""
+        if (tree := self.taxonomy) is None or self.is_tagged:
+            return self
+        path = {label: tree.path(label) for label in {*self.labels, *tree.leaves}}
+        paths = [path[label] for label in [*self.labels, *tree.leaves]]
+        if (respelled := respell_paths(paths)) == paths:
+            return self
+        labels, tree = _labels_and_tree(respelled)
+        return replace(self, labels=labels[: len(self)], taxonomy=tree)
+
     def __len__(self) -> int:
         return int(getattr(self.paths, "shape", [0])[0]) or len(self.paths)
 
@@ -66,7 +77,7 @@ class Dataset:
         return f"Dataset({len(self)} images, taxonomy={self.taxonomy!r})"
 
 # %% ../../nbs/4_toolkit/03_datasets.ipynb #f532bdcf
-def _tree_of(paths: list[tuple[str, ...]]) -> tuple[list[str], Taxonomy]:
+def _labels_and_tree(paths: list[tuple[str, ...]]) -> tuple[list[str], Taxonomy]:
     """Return a label for each path, and the tree of all."""
     tree = Taxonomy.from_paths(distinct := list(dict.fromkeys(paths)))
     nodes = path_nodes((tree.names, tree.parents), distinct)
@@ -108,8 +119,8 @@ def _read_folders(top: Path, keywords: bool | None = None) -> Dataset:
             f"Folders without photographs, which still count in the tree: {quote_some(empty)}."
         )
         warnings.warn(message, stacklevel=3)
-    paths = respell_paths([*(tuple(map(str.strip, names)) for names, _ in labelled), *folders])
-    labels, tree = _tree_of(paths)
+    paths = [*(tuple(map(str.strip, names)) for names, _ in labelled), *folders]
+    labels, tree = _labels_and_tree(paths)
     return Dataset([file for _, file in labelled], labels[: len(labelled)], tree)
 
 # %% ../../nbs/4_toolkit/03_datasets.ipynb #27dccfa9
@@ -119,7 +130,7 @@ def _read_table(path: Path, lenient: bool, **options: str | None) -> Dataset:
         return Dataset(files, labelling.values, None, groups)
     if all(len(steps) == 1 for steps in labelling.values):
         return Dataset(files, [steps[0] for steps in labelling.values], None, groups)
-    return Dataset(files, *_tree_of(respell_paths(labelling.values)), groups)
+    return Dataset(files, *_labels_and_tree(list(map(tuple, labelling.values))), groups)
 
 # %% ../../nbs/4_toolkit/03_datasets.ipynb #d8dfbbb7
 def read_labels(

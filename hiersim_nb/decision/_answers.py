@@ -17,10 +17,18 @@ from scipy.sparse import issparse
 from sklearn.utils import Tags, _safe_indexing, check_consistent_length, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Features, Indices, Labels, Matrix, Vector, even_slices
+from hiersim_nb._core.arrays import (
+    Features,
+    Indices,
+    Labels,
+    Matrix,
+    Vector,
+    dense_rows,
+    even_slices,
+)
 from .._core.estimators import ScoreClassifier
 from .._core.messages import quote_some, report_trained_on
-from .._core.sketches import spread_out
+from .._core.sketches import spread_out, tells_apart
 from .._core.validation import check_new_features, class_labels
 from ._allow import allowed_classes, restrict
 from ._calibration import blend_scores
@@ -49,12 +57,12 @@ class _Thresholds(ScoreClassifier):
 
     def _in_reference(self, X: Any) -> Any:
         """Return whether each row is one that was trained on, as far as that is known."""
-        if self._kept("reference_") is None or self.reference_.shape[1] < 8:  # rows meet by chance
+        if self._kept("reference_") is None:
             return np.zeros(X.shape[0] if hasattr(X, "shape") else len(X), bool)
-        distances = novelty(check_new_features(self, X), self.reference_)
-        seen = distances < 1e-3 * np.median(self.novelties_)
-        if seen.any() and len(np.unique(self.reference_, axis=0)) <= 0.8 * len(self.reference_):
-            seen[:] = False  # so do features that take few values
+        X, few = check_new_features(self, X), self.reference_[:100]
+        seen = novelty(X, self.reference_) < 1e-3 * np.median(self.novelties_)
+        continuous = X.shape[1] > 1 and len(np.unique(few)) > 0.9 * few.size
+        seen[seen] = continuous or tells_apart(dense_rows(X, np.flatnonzero(seen)))
         return seen
 
     def _negative_cost(self, p: Matrix, allowed: Any = True) -> Matrix:

@@ -102,6 +102,11 @@ class Describing:
             part.verbose = True
         if not error and self.skipped == self.total:
             raise InputError(f"None of the images can be read. {self.fault}")
+        if not error and self.skipped > max(10, self.total / 2):
+            raise InputError(
+                f"{self.skipped} of {self.total} images cannot be read. Is their drive there? "
+                f"If so, leave them out. {self.fault}"
+            )
         if not error and self.skipped:
             warnings.warn(f"Skipped {self.skipped} of {self.total} images.", stacklevel=3)
 

@@ -19,7 +19,7 @@ from .._io.tables import understood
 from ..datasets.reading import Dataset
 from ..errors import InputError
 from ..taxonomy.tree import Taxonomy
-from ._copies import file_digest, same_label
+from ._copies import file_digest, row_digests, same_label
 from ._data import labels_in
 from ._described import Described, check_same_features
 
@@ -78,10 +78,12 @@ def join_datasets(parts: list[Dataset], tree: Taxonomy | None, by_content: bool 
         labels = [unquote(x) if isinstance(x, str) and unquote(x) in known else x for x in labels]
     paths = [path for part in parts for path in part.paths]
     groups: list[Any] = [p.groups[i] if p.groups else None for p in parts for i in range(len(p))]
+    digests = [x for part in described for x in row_digests(part.X)]
+    digests = digests or [file_digest(path) if by_content else None for path in paths]
     rows: dict[object, int] = {}
     for i, path in enumerate(paths):
         place = Path(path).resolve() if isinstance(path, str | Path) else (i,)
-        first = rows.setdefault((by_content and not described and file_digest(path)) or place, i)
+        first = rows.setdefault(digests[i] or place, i)
         if not same_label(labels[first], labels[i]):
             copy = f", the first time in {paths[first]}" if paths[first] != path else ""
             raise InputError(

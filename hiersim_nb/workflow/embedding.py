@@ -57,6 +57,9 @@ def _labelled(inputs: list[Path], reading: dict[str, Any]) -> Dataset:
             if named:
                 raise
             understood(f"The features of {path} get no labels. {str(error).splitlines()[0]}")
+    if len({part.is_tagged for part in parts}) > 1:
+        understood("A file of features cannot hold both tags and classes, so it gets the tags.")
+        parts = [part for part in parts if part.is_tagged]
     return join_datasets(parts, None, by_content=False) if parts else Dataset([], [])
 
 

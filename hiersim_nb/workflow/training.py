@@ -9,6 +9,7 @@ __all__ = ['train']
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ from ..errors import InputError
 from ..metrics._summary import summarise
 from ..tagging.auto import AutoTagger
 from ..taxonomy.tree import Taxonomy
-from ._copies import remember_training, without_copies
+from ._copies import remember_training, without_copied_rows, without_copies
 from hiersim_nb.workflow._data import (
     as_dataset,
     default_features,
@@ -165,6 +166,7 @@ def train(
     if tree is not None:
         check_taxonomy(tree)
     photos = _photographs(data, labels, tree, n_jobs=n_jobs, verbose=verbose)
+    photos = photos if tree else photos._respelled()
     y, tree = training_tags(photos, tree) if photos.is_tagged else ([], tree or photos.taxonomy)
     check_option("options", options := options or {}, Mapping, lambda _: True, "a dict")
     options = {"decoder": "top_k", **options} if "k" in options and photos.is_tagged else options
@@ -191,6 +193,9 @@ def train(
             features, estimator, precision, run, n_words=n_words, random_state=random_state
         )
         X = describer.fit_transform(photos.paths, y)
+    files = [] if isinstance(photos, Described) else paths_or_positions(photos.paths, len(photos))
+    photos, X = without_copied_rows(replace(photos, labels=y), X)
+    y = photos.labels
     if photos.is_tagged:
         given = {"groups": photos.groups} if has_fit_parameter(estimator, "groups") else {}
         estimator.fit(X, y, **given)
@@ -199,7 +204,7 @@ def train(
     else:
         groups, said = groups_of(photos, y, describer, X, n_jobs=n_jobs, verbose=verbose)
         _fit_classifier(estimator, X, y, tree, groups, said)
-    files = [] if isinstance(photos, Described) else paths_or_positions(photos.paths, len(photos))
     remember_training(estimator, files, X)
+    estimator.n_images_ = len(y)
     steps = [] if describer is None else [("features", describer)]
     return Pipeline([*steps, ("model", estimator)])
