@@ -3,24 +3,30 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test dev deep lint check-export docs experiments
+.PHONY: demo lab test dev deep lint check-export docs experiments
 
 demo: .venv/.installed
 	"$(BIN)/hiersim" demo
 
 dev: .venv/.installed-dev
 
+# The three LabApp options keep JupyterLab from asking anything of the internet.
+lab: .venv/.installed-lab
+	"$(BIN)/jupyter" lab nbs/1_papers/01_better_mistakes.ipynb --ServerApp.root_dir=. \
+	    --LabApp.news_url=None --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate \
+	    --LabApp.extension_manager=readonly $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_OPTIONS)
+
 deep: dev
 	"$(BIN)/python" -m pip install --quiet --editable '.[deep]'
 
-# Without JOBLIB_MULTIPROCESSING=0, idle workers delay the exit by minutes. Without a new cache,
-# numba may run a stale copy of a cell. nbdev_test succeeds when it finds nothing, hence the grep.
+# Without JOBLIB_MULTIPROCESSING=0, idle workers delay the exit by minutes.
+# nbdev_test succeeds when it finds nothing, hence the grep.
 # joblib's Dask back end fails under the first setting, so clusters are tested by pytest alone.
 test: dev
 	@scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
 	if "$(BIN)/python" -c 'import torch, transformers' 2> /dev/null; then flags=deep; \
 	else echo "Skipping the cells that need the extra 'deep'; 'make deep' installs it."; fi; \
-	JOBLIB_MULTIPROCESSING=0 NUMBA_CACHE_DIR="$$scratch" OMP_NUM_THREADS=1 \
+	JOBLIB_MULTIPROCESSING=0 OMP_NUM_THREADS=1 \
 	    "$(BIN)/nbdev_test" --n_workers 2 --flags "$$flags" --timing > "$$scratch/log"; status=$$?; \
 	cat "$$scratch/log"; [ $$status = 0 ] && grep -q '^Success' "$$scratch/log"
 	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist worksteal
@@ -71,6 +77,10 @@ experiments: deep
 .venv/.installed-dev: pyproject.toml | .venv/pyvenv.cfg
 	"$(BIN)/python" -m pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.installed
+
+.venv/.installed-lab: pyproject.toml | .venv/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --editable '.[dev,lab]'
+	touch $@ .venv/.installed .venv/.installed-dev
 
 # conda-forge's Quarto runs only inside its environment, so a wrapper goes on the PATH.
 .venv/bin/quarto:

@@ -81,14 +81,19 @@ def test_the_sidebar_has_every_page_and_the_chapters_in_order():
     assert set(listed) == set(map(page_of, NOTEBOOKS))
     chapters = [page_of(notebook) for notebook in NOTEBOOKS if notebook.parent.name[0].isdigit()]
     assert [page for page in listed if page in chapters] == chapters
+    assert all(re.match(r"\d\.\d+ ", parsed(page).title.get_text()) for page in chapters)
 
 
 @pytest.mark.parametrize("module", sorted(set(MODULES) - {"hiersim_nb", "hiersim_nb.cli"}))
 def test_the_reference_leads_to_an_entry_for_each_name(module):
     reference, module = SITE / "reference.html", import_module(module)
-    links = {a.get_text(): a["href"] for a in parsed(reference).main.select("a[href]")}
+    links = {a.get_text(): a["href"] for a in parsed(reference).find(id=module.__name__)("a")}
     for name in module.__all__:
         page, anchor = target(reference, links[name])
+        assert (page.parent.name == "1_papers") == (module.__name__ == "hiersim_nb.paper")
+        if page.parent.name == "1_papers":  # there the code itself is the entry
+            assert anchor in anchors(page) and f"def {name}(" in parsed(page).get_text()
+            continue
         entry, value = parsed(page).find(id=anchor).get_text(), getattr(module, name)
         assert name in entry
         for method in ["fit", "predict", "transform"]:

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 NOTEBOOKS = [p for p in sorted((ROOT / "nbs").rglob("*.ipynb")) if "checkpoints" not in str(p)]
 MODULES = [p for p in sorted((ROOT / "hiersim_nb").rglob("*.py")) if p.stem != "_modidx"]
 LAYERS = [
+    ["paper"],
     ["errors"],
     ["_core"],
     ["_io"],
@@ -64,7 +65,7 @@ def test_a_module_imports_only_from_earlier_layers(imports):
     ("library", "users"),
     [
         ("matplotlib", {"plots", "comparison.result", "_io.output"}),
-        ("cvxpy", {"similarity.sdp"}),
+        ("cvxpy", {"paper.sdp", "similarity.sdp"}),
         ("torch", {"images.pretrained", "images._network", "images._graph"}),
         ("onnxruntime", {"images._graph"}),
         ("nbdev", set()),
@@ -102,6 +103,7 @@ def test_the_caches_key_covers_the_code_that_shapes_features(imports):
     harmless = ["cluster", "limits", "messages", "options", "parallel", "registry", "validation"]
     assert {name.removeprefix("hiersim_nb.") for name in used - names} == {
         "errors",
+        "paper.cost",
         "_io.cache",
         "_io.files",
         *(f"_core.{name}" for name in harmless),

@@ -80,7 +80,7 @@ def test_type_checkers_see_the_lazy_names():
 def test_no_helper_is_public_by_accident():
     for name in ALL_MODULES:
         package = name.rpartition(".")[0]
-        if package != "hiersim_nb" and "._" not in name:
+        if package not in ("hiersim_nb", "hiersim_nb.paper") and "._" not in name:
             assert set(import_module(name).__all__) <= set(import_module(package).__all__), name
 
 

@@ -15,6 +15,7 @@ from hiersim_nb.cli._demo import write_outfits, write_sample
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 BY_CI = ["make test", "make docs"]  # a test cannot run the tests
+ELSEWHERE = [*BY_CI, "make lab"]  # test_book.py runs that
 
 installs = pytest.mark.skipif(
     not os.environ.get("HIERSIM_TEST_INSTALL"),
@@ -77,7 +78,7 @@ def test_the_hiersim_commands_on_part_of_the_demos_data(tmp_path):
 
 @installs
 def test_all_commands_in_order_in_a_new_clone(clone):
-    lines = [line for line in commands(with_pip=False) if line not in BY_CI]
+    lines = [line for line in commands(with_pip=False) if line not in ELSEWHERE]
     printed = bash(lines, clone, **outside_this_environment())
     assert "Classifying Fashion-MNIST" in printed and "image,tags" in printed
 

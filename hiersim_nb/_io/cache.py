@@ -31,7 +31,12 @@ from .images import ImageLike, to_pixels
 from ..errors import InputError
 
 # %% ../../nbs/internals/21_cache.ipynb #17f1f63e
-_SOURCES = ["images/*.py", "_io/images.py", "_core/arrays.py"]  # all that shapes the features
+_SOURCES = [
+    "images/*.py",
+    "paper/features.py",
+    "_io/images.py",
+    "_core/arrays.py",
+]  # all that shapes the features
 
 
 def default_cache() -> Path | None:

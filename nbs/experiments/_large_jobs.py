@@ -26,7 +26,7 @@ from hiersim_nb import (
 from hiersim_nb.cli import main
 from hiersim_nb.decision import hierarchical
 from hiersim_nb.metrics import hierarchical_loss
-from hiersim_nb.similarity import _svm, classifier, solve_admm, solve_subgradient
+from hiersim_nb.similarity import _svm, classifier, solve_admm
 
 SIGNAL, PENALTY = 0.38, 0.125
 
@@ -125,7 +125,6 @@ def compile_seconds() -> dict[str, float]:
         "tree softmax": lambda: TreeSoftmaxClassifier(C=1.0).fit(X, y),
         "embedding": lambda: SemanticEmbedding().fit(X, y),
         "ADMM": lambda: solve_admm(X, y, 1 - np.eye(3)),
-        "subgradient": lambda: solve_subgradient(X, y, 1 - np.eye(3)),
     }
     return {name: timed(call)[1] - timed(call)[1] for name, call in calls.items()}
 
