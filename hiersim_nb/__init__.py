@@ -9,21 +9,19 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:  # what editors and type checkers see; a test holds it to the table below
-    from . import (
-        baselines as baselines,
-        comparison as comparison,
-        datasets as datasets,
-        decision as decision,
-        errors as errors,
-        images as images,
-        metrics as metrics,
-        paper as paper,
-        similarity as similarity,
-        store as store,
-        tagging as tagging,
-        taxonomy as taxonomy,
-        workflow as workflow,
-    )
+    from . import baselines as baselines
+    from . import comparison as comparison
+    from . import datasets as datasets
+    from . import decision as decision
+    from . import errors as errors
+    from . import images as images
+    from . import metrics as metrics
+    from . import paper as paper
+    from . import similarity as similarity
+    from . import store as store
+    from . import tagging as tagging
+    from . import taxonomy as taxonomy
+    from . import workflow as workflow
     from .comparison import compare as compare
     from .datasets import read_dataset as read_dataset
     from .decision import HierarchicalClassifier as HierarchicalClassifier

@@ -28,7 +28,6 @@ def for_the_site(page: str) -> str:
         plain = r'<a href="([./]*)1_papers/\w+\.html#\w+"><code>(\w+)</code></a>'
         page = re.sub(plain, to_the_library, page)
     page = re.sub(r'(\.html)#_[\w.]*("><code>)', r"\1\2", page)
-    page = re.sub(r'(internals/\w+\.html)#[\w.]*("><code>)', r"\1\2", page)
     page = re.sub(r'(\.html#\w+)\.\w+("><code>)', r"\1\2", page)
     return without_remote_scripts(page)
 

@@ -58,7 +58,5 @@ website:
       - section: Experiments
         contents: experiments/*.ipynb
       - reference.ipynb
-      - section: Internals
-        contents: internals/*.ipynb
 
 metadata-files: [nbdev.yml]

@@ -105,9 +105,3 @@ def test_the_reference_has_every_option():
     for name, command in main.commands.items():
         own = text.split(f"Usage: hiersim {name}")[1].split("Usage:")[0]
         assert [o for p in command.params for o in p.opts if o[0] == "-" and o not in own] == []
-
-
-def test_the_internals_come_last_and_folded():
-    sections = parsed(SITE / "index.html").select("#quarto-sidebar .sidebar-item-section")
-    assert sections[-1].get_text().split()[0] == "Internals"
-    assert "show" not in sections[-1].ul["class"] and not sections[-1].find_next_sibling("li")

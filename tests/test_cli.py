@@ -118,7 +118,7 @@ def test_one_sheet_with_the_files_and_their_ranks(hiersim, photos, sample, tmp_p
 
     trained = hiersim("train", sheet, "--out", model, "--words", 30, *options)
     assert "10 classes" in trained.stdout and "cannot mark bursts" in trained.stderr
-    assert len(load(model)[-1].traps_) == len(data) and load(model)[-1].taxonomy.height == 2
+    assert len(load(model)[-1].nonconformity_) == len(data) and load(model)[-1].taxonomy.height == 2
     measured = json.loads(hiersim("evaluate", model, photos / "test", "--json").stdout)
     assert measured["accuracy"] > 0.4
     coarse = hiersim("train", sheet, "--out", model, *SMALL, *options[2:], "--label", "group")

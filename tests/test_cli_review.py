@@ -104,7 +104,7 @@ def test_calibrating_changes_the_thresholds_alone(hiersim, trained, photos, tmp_
     said = hiersim("calibrate", trained[0], photos / "test", "--out", tmp_path / "m").stdout
     old, new, test = load(trained[0]), load(tmp_path / "m"), read_dataset(photos / "test")
     assert np.array_equal(old.predict_proba(test.paths), new.predict_proba(test.paths))
-    assert not np.array_equal(old[-1].traps_, new[-1].traps_)
+    assert not np.array_equal(old[-1].nonconformity_, new[-1].nonconformity_)
     assert f"accuracy {old.score(test.paths, test.labels):.3f}" in said
     assert model_info(tmp_path / "m")["calibrated"]["n_images"] == 120
 
@@ -112,7 +112,7 @@ def test_calibrating_changes_the_thresholds_alone(hiersim, trained, photos, tmp_
 def test_an_old_model_can_be_calibrated_but_knows_no_strangers(hiersim, photos, tmp_path):
     old = OLD[0].with_name("photos-sift.hiersim")
     hiersim("calibrate", old, photos / "test", "--out", tmp_path / "m")
-    assert len(load(tmp_path / "m")[-1].traps_) == 120
+    assert len(load(tmp_path / "m")[-1].nonconformity_) == 120
     assert "again" in hiersim("predict", old, photos / "test", "--unknown", status=2).stderr
 
 

@@ -42,7 +42,9 @@ def test_calibrate_and_compare_leave_them_out(hiersim, photos, mixed, tmp_path):
     hiersim("calibrate", model, photos / "test", "--out", tmp_path / "a")
     result = hiersim("calibrate", model, mixed, "--out", tmp_path / "b")
     assert "Left out 30 of 150" in result.stderr and "on 120 images" in result.stdout
-    assert np.allclose(load(tmp_path / "a")[-1].traps_, load(tmp_path / "b")[-1].traps_)
+    assert np.allclose(
+        load(tmp_path / "a")[-1].nonconformity_, load(tmp_path / "b")[-1].nonconformity_
+    )
     hiersim("calibrate", model, photos / "train", "--out", tmp_path / "c", status=2)
     assert not (tmp_path / "c").exists()
     compare = ["compare", photos / "train", *WORDS, "--methods", "ridge", "--test"]

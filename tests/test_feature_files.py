@@ -32,7 +32,7 @@ def made(hiersim, photos, tmp_path_factory):
 def test_features_give_what_their_photographs_give(hiersim, photos, made, tmp_path):
     hiersim("train", made / "train.npz", "--out", tmp_path / "m")
     models = [load(folder / "m") for folder in [tmp_path, made]]
-    assert np.isin(*(vars(model[-1]).pop("trained_on_") for model in models)).all()
+    assert np.isin(*(vars(model[-1]).pop("report_").digests for model in models)).all()
     for name, model in zip("ab", models, strict=True):
         save(model, tmp_path / name)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()

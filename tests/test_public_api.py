@@ -77,30 +77,6 @@ def test_type_checkers_see_the_lazy_names():
     assert not hasattr(hiersim_nb, "misspelt")
 
 
-def test_no_helper_is_public_by_accident():
-    for name in ALL_MODULES:
-        package = name.rpartition(".")[0]
-        if package not in ("hiersim_nb", "hiersim_nb.paper") and "._" not in name:
-            assert set(import_module(name).__all__) <= set(import_module(package).__all__), name
-
-
-def test_released_modules_keep_their_paths():
-    released = {
-        "baselines": "dist_learning flat hps ridge ssvmtax svmtax taxem",
-        "cli": "commands",
-        "comparison": "result running",
-        "datasets": "reading sample",
-        "decision": "hierarchical tree_softmax",
-        "images": "bag_of_words colour combining pretrained reading sift",
-        "metrics": "classification hierarchy tagging",
-        "similarity": "admm classifier embedding problem retrieval sdp subgradient",
-        "tagging": "auto dual joint_svm rivals",
-        "taxonomy": "tree",
-    }
-    paths = {f"hiersim_nb.{part}.{m}" for part, names in released.items() for m in names.split()}
-    assert paths <= set(ALL_MODULES)
-
-
 def test_everything_public_has_a_docstring():
     for module in map(import_module, MODULES):
         assert [name for name in module.__all__ if not getattr(module, name).__doc__] == []

@@ -57,6 +57,18 @@ def test_an_interrupted_save_leaves_the_old_file(saved, monkeypatch):
     assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
 
 
+def test_run_options_are_not_saved(blobs, tmp_path):
+    X, y, tree = blobs
+    save(FlatSVM(tree, C=1.0, n_jobs=1, verbose=True).fit(X, y), tmp_path / "m")
+    assert load(tmp_path / "m").get_params() == FlatSVM(tree, C=1.0).get_params()
+
+
+def test_an_attribute_that_is_not_declared_is_refused(saved):
+    rewrite(saved, "model.json", lambda text: text.replace(b'"gap_"', b'"predict"'))
+    with pytest.raises(InputError, match="no attribute 'predict'"):
+        load(saved)
+
+
 def test_only_fitted_models_are_saved(tmp_path):
     with pytest.raises(InputError, match="fitted"):
         save(SimilarityClassifier(), tmp_path / "m")

@@ -1,7 +1,5 @@
 """Bursts, unknown photographs, partial labels and allow-lists, on made-up features."""
 
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -140,7 +138,7 @@ def test_partial_labels_help_and_do_not_flatter(estimator):
     dropped = HierarchicalClassifier(TREE, estimator).fit(X[exact], labels[exact])
     losses = [hierarchical_loss(NAMES[y_new], m.predict(X_new), TREE) for m in (model, dropped)]
     assert list(model.classes_) == list(NAMES) and losses[0] < 0.9 * losses[1]
-    assert len(model.traps_) == model.held_out_["n_images"] == exact.sum()
+    assert len(model.nonconformity_) == model.held_out_["n_images"] == exact.sum()
     rates = [node_accuracy(NAMES[y_new], model.predict_node(X_new, 0.9), TREE)]
     for seed in [3, 4]:  # from 150 exact labels, one draw's rate varies by 0.025
         X, y, _ = shoot([50] * 12, [1] * 12, seed=seed)
@@ -167,7 +165,7 @@ def test_partial_labels_at_the_edges(blobs):
     with pytest.raises(InputError, match="need exact ones"):
         model.fit(X, np.where(y == "cat", "cat", "pet"))
     model.set_params(estimator=FrozenEstimator(LogisticRegression().fit(X, y))).fit(X, labels)
-    assert list(model.classes_) == sorted(set(y)) and len(model.traps_) == 56
+    assert list(model.classes_) == sorted(set(y)) and len(model.nonconformity_) == 56
 
 
 def test_an_allow_list_conditions_every_answer(blobs):
@@ -196,21 +194,3 @@ def test_a_bad_allow_list_is_explained(blobs):
             model.predict(X, allow=allow)
     with pytest.warns(UserWarning, match="not trained on: 'car'"):
         assert set(model.predict(X, allow=["car", "cat"])) == {"cat"}
-
-
-def test_a_pickle_from_before_these_options_still_works(blobs):
-    X, y, tree = blobs
-    model = HierarchicalClassifier(tree).fit(X, y)
-    for name in [
-        "partial_labels",
-        "calibration_",
-        "reference_",
-        "novelties_",
-        "held_out_",
-        "bursts_",
-    ]:
-        delattr(model, name)
-    old = pickle.loads(pickle.dumps(model)).conformalize(X, y)
-    assert "bus" not in old.predict_node(X, allow=["pet"]) and repr(old)
-    with pytest.raises(InputError, match="Train it again"):
-        old.predict_unknown(X)

@@ -38,7 +38,7 @@ def test_the_promise_and_the_probabilities(n_classes, estimator):
 
 
 @pytest.mark.parametrize("name", ["default", "calibrated", "given", "partial"])
-def test_a_file_from_before_the_revision_keeps_its_promise(name, tmp_path):
+def test_a_file_in_format_1_keeps_its_promise(name, tmp_path):
     """These were trained on `gaussians(600, 2, 0)`, and calibrated on `gaussians(600, 2, 2)`."""
     model, (X, y) = load(OLD / f"{name}.model"), gaussians(6000, 2, 1)
     p, nodes = model.predict_proba(X), model.predict_node(X, 0.95)
@@ -50,5 +50,7 @@ def test_a_file_from_before_the_revision_keeps_its_promise(name, tmp_path):
     assert_allclose(load(tmp_path / "m").predict_proba(X), p)
     if name == "calibrated":
         assert_allclose(
-            model.traps_.copy(), model.conformalize(*gaussians(600, 2, 2)).traps_, atol=1e-5
+            model.nonconformity_.copy(),
+            model.conformalize(*gaussians(600, 2, 2)).nonconformity_,
+            atol=1e-5,
         )

@@ -42,6 +42,8 @@ class HPS(SvmClassifier):
         The slope and the offset of each class's sigmoid.
     """
 
+    _saved = ("sigmoids_",)
+
     def _prepare(self) -> None:
         self.sigmoids_: Matrix = np.outer([1.0, 0.0], np.ones(len(self.cost_)))
 

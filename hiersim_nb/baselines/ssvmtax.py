@@ -118,6 +118,8 @@ class SSVMtax(LinearClassifier):
         The nodes' weights and biases, summed along each class's path.
     """
 
+    _saved = ("overlap_",)
+
     def _prepare(self) -> None:
         paths = path_counts(self.taxonomy, self.classes_)
         self.overlap_ = paths @ (paths > 0).T / paths.sum(axis=1).mean()

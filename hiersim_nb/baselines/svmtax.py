@@ -39,6 +39,8 @@ class SVMtax(SvmClassifier):
         The settings used.
     """
 
+    _saved = "paths_", "steepness_"
+
     def __init__(
         self,
         taxonomy: Taxonomy | None = None,

@@ -101,6 +101,8 @@ class Taxem(FlatRidge):
         The settings used.
     """
 
+    _saved = "mu_", "metric_"
+
     def __init__(
         self,
         taxonomy: Taxonomy | None = None,

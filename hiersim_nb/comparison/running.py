@@ -29,7 +29,7 @@ from .._core.sketches import as_matrix
 from .._core.tags import indicator_matrix, to_tag_matrix
 from .._core.validation import make_rng, one_spelling
 from .result import Comparison
-from ..decision._bursts import choose_groups, groups_of_tagged, reports_bursts
+from ..decision._bursts import choose_groups, groups_of_tagged
 from ..errors import InputError
 from ..metrics._heights import answer_heights, label_array, measure_images
 from ..metrics._tag_intervals import pseudo_values, tag_table
@@ -215,7 +215,7 @@ def _compare_taggers(
     by_tag = pd.concat(
         {name: tag_table(A, B, F, tags) for name, (A, B, F) in joined.items()}, names=["method"]
     )
-    return replace(result, reference=first, by_tag=by_tag, notes=(said,) * reports_bursts(said))
+    return replace(result, reference=first, by_tag=by_tag, notes=(said.description,) * said.found)
 
 # %% ../../nbs/4_toolkit/10_comparing.ipynb #fdfd0115
 def compare(
@@ -267,7 +267,7 @@ def compare(
     y = y if taxonomy else one_spelling(y)
     views = [] if (matrix := as_matrix(X)) is None else [matrix]
     chosen_groups, said = choose_groups(views, np.unique(y, return_inverse=True)[1], groups)
-    found = reports_bursts(said)
+    found = said.found
     groups = chosen_groups if found or groups is not None else None
     cost = class_cost(np.unique(y), taxonomy, None)
     chosen = _by_name(methods)
@@ -288,4 +288,4 @@ def compare(
         return measure_images(model, split.X_test, split.y_test, taxonomy, split.test_groups)
 
     result = _run(estimators, splits, n_splits, measure, verbose)
-    return replace(result, notes=(said,) * found + _notes(result, chosen, flat))
+    return replace(result, notes=(said.description,) * found + _notes(result, chosen, flat))

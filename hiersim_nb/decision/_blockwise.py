@@ -45,6 +45,8 @@ def _moments(counts: Indices, sums: Matrix, gram: Matrix) -> tuple[Matrix, Matri
 class Discriminant(ScoreClassifier):
     """Fisher's linear discriminant, as a member of the default classifier, which trains it."""
 
+    _saved = "coef_", "intercept_"
+
     def __init__(self, shrinkage: float = 0.01) -> None:
         self.shrinkage = shrinkage
 

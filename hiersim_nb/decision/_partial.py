@@ -19,7 +19,7 @@ from sklearn.utils import _safe_indexing
 from .._core.arrays import Indices, Labels, Matrix
 from .._core.estimators import fit_copy
 from .._core.messages import quote_some
-from .._core.registry import offer
+from .._core.registry import set_known_params
 from ._allow import allowed_classes, restrict
 from ._foreign import fit_given, scale_ratio, scores_of
 from ..errors import InputError
@@ -82,7 +82,7 @@ def _at_chosen_settings(member: Any) -> Any:
         key for key, value in member.get_params(deep=False).items() if str(value) == "auto"
     ]
     chosen = {key: getattr(member, f"{key}_") for key in automatic if key != "rescale"}
-    return offer(clone(member), **chosen, rescale=True, verbose=False)
+    return set_known_params(clone(member), **chosen, rescale=True, verbose=False)
 
 
 def held_out_afresh(

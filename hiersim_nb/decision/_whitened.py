@@ -252,6 +252,8 @@ class WhitenedKernelRidge(ScoreClassifier):
         The weights of the regression's own score, and of the tree's.
     """
 
+    _saved = "cost_", "block_weights_", "shrinkage_", "alpha_", "score_weights_", "arrays_"
+
     def __init__(
         self,
         taxonomy: Taxonomy | None = None,

@@ -22,7 +22,7 @@ from .._core.estimators import last_step
 from .._core.folds import make_folds
 from .._core.messages import quote_some
 from .._core.options import check_choice, check_estimator_option
-from .._core.registry import offer
+from .._core.registry import set_known_params
 from .._core.sketches import as_matrix
 from .._core.trees import flat_tree
 from hiersim_nb._core.validation import (
@@ -59,7 +59,7 @@ def _fit_own(
 
     If no fold can be `validated`, there is only the first.
     """
-    linear = offer(TreeSoftmaxClassifier(tol=1e-4), **options)
+    linear = set_known_params(TreeSoftmaxClassifier(tol=1e-4), **options)
     members: _ByName = {"tree softmax": linear}
     held_out = {"tree softmax": linear._fit(X, y, groups)}
     if not validated:
@@ -69,7 +69,7 @@ def _fit_own(
         kernel = clone(linear).set_params(kernel="rbf", tree_weight=linear.tree_weight_)
         members["kernel tree softmax"] = kernel
     if can_whiten(X):
-        members["whitened ridge"] = offer(WhitenedKernelRidge(), **options)
+        members["whitened ridge"] = set_known_params(WhitenedKernelRidge(), **options)
     held_out |= {name: m._fit(X, y, groups) for name, m in members.items() if m is not linear}
     return members, held_out
 
@@ -136,7 +136,9 @@ def _fit_members(
     classes, given = model.classes_, model.estimator
     codes, frozen = np.searchsorted(classes, y), isinstance(given, FrozenEstimator)
     matrix = X if given is None else None if frozen else as_matrix(X)
-    groups, model.bursts_ = choose_groups([] if matrix is None else [matrix], codes, given_groups)
+    groups, model.report_.bursts = choose_groups(
+        [] if matrix is None else [matrix], codes, given_groups
+    )
     model.reference_, model.novelties_ = None, np.zeros(0)
     if frozen:
         folds: list[tuple[Indices, Indices]] = [(np.arange(0), np.arange(len(y)))]
@@ -181,7 +183,7 @@ def _fit(model: "HierarchicalClassifier", X: Any, y: Any, groups: Any) -> None:
     codes = np.searchsorted(model.classes_, y)
     counts = 1 + np.bincount(codes, minlength=len(model.classes_))
     model.log_prior_ = np.log(counts / counts.sum())
-    model.held_out_ = model.calibrated_ = model.calibration_ = None
+    model.calibration_ = None
 
     members, held_out, folds = _fit_members(model, X, y, given, groups)
     rows: Indices = np.array([row for _, some in folds for row in some], dtype=np.intp)
@@ -191,14 +193,14 @@ def _fit(model: "HierarchicalClassifier", X: Any, y: Any, groups: Any) -> None:
         warnings.warn("Nothing could be held out, so the scores stay uncalibrated.", stacklevel=4)
         first = next(iter(members))
         model.estimators_, model.weights_ = {first: members[first]}, np.array([1.0, 0.0])
-        model.cv_results_, model.traps_ = {}, np.zeros(0)
+        model.cv_results_, model.nonconformity_ = {}, np.zeros(0)
         return
     truth = codes[rows]
     team, weights, p, model.cv_results_ = _best_blend(
         held_out, model.log_prior_, truth, model.cost_
     )
     model.estimators_, model.weights_ = {name: members[name] for name in team}, weights
-    model.held_out_ = model._calibrate(p, truth)
+    model.report_.held_out = model._calibrate(p, truth)
 
 # %% ../../nbs/3_library/31_default_classifier.ipynb #9be0e93d
 class HierarchicalClassifier(CalibratedModel):
@@ -243,9 +245,24 @@ class HierarchicalClassifier(CalibratedModel):
         `accuracy`, `hierarchical_loss`, the `weakest` classes and the commonest `confusions`.
     bursts_ : str
         A sentence on the groups that validation kept together.
-    traps_ : array
+    nonconformity_ : array
         The sorted nonconformity scores of the held-out images, for `predict_node`.
     """
+
+    _saved = (
+        "taxonomy_",
+        "class_nodes_",
+        "nodes_",
+        "cost_",
+        "log_prior_",
+        "estimators_",
+        "weights_",
+        "cv_results_",
+        "nonconformity_",
+        "calibration_",
+        "reference_",
+        "novelties_",
+    )
 
     def __init__(
         self,

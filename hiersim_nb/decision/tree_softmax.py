@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.special import log_softmax, softmax
 
@@ -32,6 +33,7 @@ from hiersim_nb._core.options import (
     check_number,
     check_positive,
 )
+from .._core.results import Answers
 from .._core.search import CrossValidation, search_scale, searching
 from .._core.standardising import Standardised
 from .._core.validation import check_training_data
@@ -128,6 +130,11 @@ class _SoftmaxModel(ScoreClassifier):
         kernels = (kernel_matrix(batch, self.X_fit_, "rbf", self.gamma_) for batch in batches)
         return np.concatenate([K @ self.coef_.T + self.intercept_ for K in kernels])
 
+    def answers(self, X: Features, allowed: NDArray[np.bool] | None = None) -> Answers:
+        """Return the scores and probabilities of all classes, or of those `allowed`."""
+        scores = super().answers(X, allowed).scores
+        return Answers(scores, softmax(scores, axis=1))
+
     def predict_proba(self, X: Features) -> Matrix:
         """Return the probability of each class, (n, c)."""
         return np.asarray(softmax(self._scores(self._features(X)), axis=1))
@@ -168,6 +175,8 @@ class TreeSoftmaxClassifier(_SoftmaxModel):
     n_iter_ : int
         The number of iterations made.
     """
+
+    _saved = "cost_", "C_", "tree_weight_", "coef_", "intercept_", "n_iter_", "X_fit_", "gamma_"
 
     def __init__(
         self,

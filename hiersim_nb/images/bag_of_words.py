@@ -103,6 +103,8 @@ class DenseSiftBow(ImageTransformer):
         The number of features.
     """
 
+    _saved: tuple[str, ...] = ("vocabulary_",)
+
     def __init__(
         self,
         n_words: int = 1000,

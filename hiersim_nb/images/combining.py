@@ -26,6 +26,8 @@ from .pretrained import PretrainedFeatures
 class CenteredNormalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Subtract the training set's mean, `mean_`, and scale each row to unit length."""
 
+    _saved = ("mean_",)
+
     def fit(self, X: Features, y: object = None) -> Self:
         """Find the mean."""
         X = check_features(self, X, accept_sparse=False)

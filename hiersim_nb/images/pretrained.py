@@ -191,6 +191,8 @@ def _int8_cosine(runner: _Runner, images: Sequence[ImageLike]) -> float:
 
 # %% ../../nbs/3_library/19_pretrained.ipynb #a6ff0b7d
 class _NetworkTransformer(ImageTransformer):
+    bundle_: dict[str, Any] | None
+
     @property
     def n_jobs(self) -> int:  # type: ignore[override]
         """Each core runs a graph. torch has its own threads, and one batch waits ready."""
@@ -200,16 +202,16 @@ class _NetworkTransformer(ImageTransformer):
         check_choice("precision", self.precision, ["float32", "int8", "auto"])
         if self.precision == "int8" and self.device != "cpu":
             raise InputError("precision='int8' is for the processor. On a GPU, use 'auto'.")
-        if self.precision == "auto" and self.device == "cpu" and hasattr(self, "bundle_"):
+        if self.precision == "auto" and self.device == "cpu" and self.bundle_:
             return bool(self.bundle_["int8"])
-        suits = self.device == "cpu" and getattr(self, "int8_cosine_", 0) >= 0.99
+        suits = self.device == "cpu" and self.int8_cosine_ >= 0.99
         return bool(
             self.precision == "int8" or (self.precision == "auto" and suits and has_runtime())
         )
 
     def _bundled(self) -> Any:
         """Return the graph that is in the model, if it is the one that the options ask for."""
-        own = getattr(self, "bundle_", None) if self.device == "cpu" else None
+        own = self.bundle_ if self.device == "cpu" else None
         return own["graph"] if own and own["int8"] == self._in_int8() else None
 
     def _bundle(self) -> None:
@@ -295,7 +297,7 @@ class PretrainedFeatures(_NetworkTransformer):
         The number of features.
     """
 
-    precision = "float32"  # for pickles from before that option
+    _saved = "revision_", "weights_hash_", "fingerprint_", "first_token_", "int8_cosine_", "bundle_"
 
     def __init__(
         self,
@@ -321,8 +323,7 @@ class PretrainedFeatures(_NetworkTransformer):
         check_choice("pooling", self.pooling, ["summary", "mean", "both", "layers"])
         check_integer("batch_size", self.batch_size)
         check_option("model", self.model, str | os.PathLike, bool, "a name or a folder")
-        self.int8_cosine_ = 0.0
-        self.__dict__.pop("bundle_", None)
+        self.int8_cosine_, self.bundle_, self.first_token_ = 0.0, None, False
         self._in_int8()
         network = Network(os.fspath(self.model), None, self.device, checked=True)
         self.revision_, self.weights_hash_ = network.revision, network.weights_hash

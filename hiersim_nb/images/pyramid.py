@@ -74,6 +74,8 @@ class DenseSiftLlc(DenseSiftBow):
         Takes descriptors and words to the space in which they are compared.
     """
 
+    _saved = ("projection_",)
+
     def __init__(
         self,
         n_words: int = 1000,

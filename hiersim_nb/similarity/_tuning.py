@@ -24,6 +24,8 @@ def _fold_embeddings(
 class EmbeddingClassifier(TunedClassifier):
     """One-versus-all SVMs whose scores are combined by the matrix that `_learn` returns."""
 
+    _saved: tuple[str, ...] = "embedding_", "similarity_"
+
     def _learn(self, Z: Matrix, y: Indices, final: bool = False) -> Matrix:
         raise NotImplementedError
 

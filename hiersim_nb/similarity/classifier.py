@@ -78,6 +78,8 @@ class SimilarityClassifier(EmbeddingClassifier):
         What the solver reported; see `Solution`.
     """
 
+    _saved = "objective_", "gap_", "n_iter_"
+
     def __init__(
         self,
         taxonomy: Taxonomy | None = None,

@@ -49,6 +49,8 @@ class SemanticEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         The number of sweeps made.
     """
 
+    _saved = "classes_", "coef_", "intercept_", "n_iter_"
+
     def __init__(
         self,
         C: float = 1.0,

@@ -38,6 +38,8 @@ class SimilaritySearch(BaseEstimator):
         The indexed images, as unit vectors whose dot products are their similarities.
     """
 
+    _saved = "classifier_", "factor_", "mean_", "points_"
+
     def __init__(self, classifier: Any = None) -> None:
         self.classifier = classifier
 

@@ -23,6 +23,7 @@ from .._core.folds import make_folds
 from .._core.kernels import default_gamma, gaussian
 from .._core.options import check_choice, check_integer, check_option
 from .._core.registry import TAGGERS, build
+from .._core.results import Answers, Report
 from .._core.search import CrossValidation, search_scale, searching
 from .._core.tags import TagMatrix
 from .._core.validation import check_new_features, make_rng
@@ -244,7 +245,7 @@ def _fit(auto: "AutoTagger", X: Features, y: Any, given_groups: Any) -> None:
     X, Y = auto._training_data(X, y)
     methods, rng = auto._check_room(len(X)), make_rng(auto.random_state)
     specific = np.delete(Y, auto.edges_[:, 1], axis=1)
-    groups, auto.bursts_ = groups_of_tagged([X], specific, given_groups)
+    groups, auto.report_.bursts = groups_of_tagged([X], specific, given_groups)
     approximate = auto.n_components is not None and auto.n_components < len(X)
     rows = np.sort(rng.permutation(len(X))[:_SAMPLE]) if approximate else slice(None)
     if not (folds := make_folds(np.zeros(len(Y[rows]), int), auto.cv, groups[rows], rng)):
@@ -270,11 +271,11 @@ def _fit(auto: "AutoTagger", X: Features, y: Any, given_groups: Any) -> None:
 
 # %% ../../nbs/3_library/40_default_tagger.ipynb #c5655963
 def _has_probabilities(auto: "_Calibrated") -> bool:
-    return hasattr(auto, "calibration_") or not hasattr(auto, "cv_results_")
+    return vars(auto).get("calibration_", True) is not None
 
 
 class _Calibrated(Tagger):
-    decoding_: _Settings | None = None  # for models from before it
+    decoding_: _Settings | None
 
     def _probabilities(self, raw: Matrix) -> Matrix:
         return np.minimum(parents_first(tag_probabilities(raw, self.calibration_), self.edges_), 1)
@@ -285,6 +286,11 @@ class _Calibrated(Tagger):
             return cast(KernelTagger, self.best_estimator_)._decode(X, top)
         p = self._probabilities(self.best_estimator_._raw(X))
         return _decoded(self, p, self.decoding_ | ({"k": top} if top else {}))
+
+    def answers(self, X: Features, top: int | None = None) -> Answers:
+        """Return each row's tags as text, with the scores and probabilities of all tags."""
+        p = None if self.calibration_ is None else self.predict_proba(X)
+        return self._as_answers(*self._decode(X, top), p)
 
     def decision_function(self, X: Features) -> Matrix:
         """Return the score by which each tag is ranked."""
@@ -351,6 +357,8 @@ class AutoTagger(_Calibrated):
         A sentence on the groups that validation kept together.
     """
 
+    _saved = "best_estimator_", "cv_results_", "calibration_", "decoding_"
+
     def __init__(
         self,
         methods: Sequence[str] = ("joint-svm", "kernel-ridge", "independent-svms"),
@@ -381,6 +389,6 @@ class AutoTagger(_Calibrated):
 
     def fit(self, X: Features, y: Any, groups: Any = None) -> Self:
         """Choose and train a tagger. Folds keep together the `groups`, or else any bursts."""
-        self.__dict__.pop("trained_on_", None)  # what `train` noted of other data
+        self.report_ = Report()
         _fit(self, X, y, groups)
         return self

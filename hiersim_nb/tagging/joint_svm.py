@@ -167,6 +167,8 @@ class JointSVM(_JointModel):
         The gamma used, what "auto" found (else None), the dual's value, and the number of sweeps.
     """
 
+    _saved = "alpha_", "objective_", "n_iter_"
+
     def __init__(
         self,
         kernel: str = "rbf",

@@ -93,7 +93,6 @@ def _factor(K: Matrix, ridge: float) -> tuple[Matrix, bool]:
 class _RidgeModel(KernelTagger):
     _bytes_a_pair, _penalty = 16, "alpha"
     _readouts = ({"votes": 0.0}, {"votes": 0.3})
-    votes = 0.0  # for pickles from before that option
 
     def _check_options(self) -> None:
         super()._check_options()

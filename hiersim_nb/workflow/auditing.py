@@ -19,7 +19,7 @@ from sklearn.neighbors import NearestNeighbors
 from .._core.arrays import Features, FilePath, Indices, Labels, Matrix, Pixels, can_whiten
 from .._core.folds import make_folds
 from .._core.options import check_option
-from .._core.registry import offer
+from .._core.registry import set_known_params
 from .._core.sketches import sketch
 from .._core.validation import check_training_data
 from .._io.images import image_list, thumbnails
@@ -41,7 +41,9 @@ def _held_out_probabilities(X: Features, y: Indices, **run: Any) -> tuple[Indice
     if not (folds := make_folds(y[order], 5)):
         return order[:0], np.zeros((0, y.max() + 1))
     members = [TreeSoftmaxClassifier(tol=1e-2), WhitenedKernelRidge()][: 1 + can_whiten(X)]
-    scores = [offer(member, cv=5, **run)._fit(X[order], y[order], alone) for member in members]
+    scores = [
+        set_known_params(member, cv=5, **run)._fit(X[order], y[order], alone) for member in members
+    ]
     rows = order[np.concatenate([held_out for _, held_out in folds])]
     no_prior = np.zeros(y.max() + 1)
     return rows, blend_scores(scores, no_prior, fit_weights(scores, no_prior, y[rows]))

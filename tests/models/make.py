@@ -14,25 +14,27 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
 import hiersim_nb as hs
-from hiersim_nb import baselines, store, tagging
+from hiersim_nb import baselines, tagging
 from hiersim_nb.datasets import load_sample
 from hiersim_nb.decision import WhitenedKernelRidge
 from hiersim_nb.images import make_features
 from hiersim_nb.similarity import SimilaritySearch
+from hiersim_nb.store._archive import VERSION
 
 
 def answers(model: Any, X: Any) -> dict[str, Any]:
     """Return what each of a model's methods says, as plain lists."""
     found = {}
-    for method in ["predict", "decision_function", "predict_proba", "predict_node", "search"]:
-        if hasattr(model, method):
+    answering = ["predict", "predict_node", "predict_unknown", "search"]
+    for method in [*answering, "decision_function", "predict_proba"]:
+        if hasattr(model, method) and (method != "predict_unknown" or model.novelties_ is not None):
             result = getattr(model, method)(X)
             found[method] = result if isinstance(result, list) else np.asarray(result).tolist()
     return found or {"transform": model.transform(X).tolist()}
 
 
 def main() -> None:
-    folder = Path(__file__).parent / f"format-{store._VERSION}"
+    folder = Path(__file__).parent / f"format-{VERSION}"
     folder.mkdir(exist_ok=True)
     tree = hs.Taxonomy.from_dict({"pet": ["cat", "dog"], "vehicle": ["bus", "car"]})
     rng, codes = np.random.default_rng(0), np.arange(48) % 4
@@ -94,6 +96,7 @@ def main() -> None:
         for name, (model, rows, truth) in jobs.items():
             if not (path := folder / f"{name}.hiersim").exists():
                 hs.save(model.fit(rows, truth), path)
+                assert vars(hs.load(path)).keys() == vars(model).keys(), f"{name} lacks a `_saved`"
                 new = inputs["images" if name.startswith("photos") else "features"]
                 path.with_suffix(".json").write_text(json.dumps(answers(model, new)) + "\n")
 
