@@ -45,6 +45,7 @@ check-export: dev
 	diff -ru -x __pycache__ hiersim_nb "$$scratch/hiersim_nb" && \
 	echo "The package matches the notebooks."
 
+docs: export PYTHONPATH = $(CURDIR)/nbs
 docs: dev
 	@command -v quarto > /dev/null || $(MAKE) .venv/bin/quarto
 	rm -rf _proc index_files

@@ -21,7 +21,7 @@ from hiersim_nb import (
     save,
 )
 from hiersim_nb.baselines import FlatRidge
-from hiersim_nb.decision._bursts import burst_groups, choose_groups
+from hiersim_nb.decision._distances import burst_groups, choose_groups
 from hiersim_nb.metrics import hierarchical_loss, node_accuracy
 
 TREE = Taxonomy.from_dict({f"g{g}": [f"c{3 * g + k:02}" for k in range(3)] for g in range(4)})

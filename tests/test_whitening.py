@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 from hiersim_nb import DenseSiftBow, HierarchicalClassifier, InputError, load, save
 from hiersim_nb.datasets import load_sample
 from hiersim_nb.decision import WhitenedKernelRidge, _whitened
-from hiersim_nb.decision._bursts import burst_groups
+from hiersim_nb.decision._distances import burst_groups
 
 
 def scenes(n_scenes, shots, seed):

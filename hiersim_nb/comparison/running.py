@@ -29,7 +29,7 @@ from .._core.sketches import as_matrix
 from .._core.tags import indicator_matrix, to_tag_matrix
 from .._core.validation import make_rng, one_spelling
 from .result import Comparison
-from ..decision._bursts import choose_groups, groups_of_tagged
+from ..decision._distances import choose_groups, groups_of_tagged
 from ..errors import InputError
 from ..metrics._heights import answer_heights, label_array, measure_images
 from ..metrics._tag_intervals import pseudo_values, tag_table

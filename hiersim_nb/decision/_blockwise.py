@@ -7,76 +7,59 @@ __all__ = ['Discriminant', 'is_large', 'fit_blockwise']
 
 # %% ../../nbs/3_library/30_sums_over_blocks.ipynb #591f20e1
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.sparse import csr_array, issparse
-from sklearn.preprocessing import normalize
+from scipy.linalg import cho_solve
+from scipy.sparse import issparse
 
 from .._core.arrays import Features, Indices, Matrix, Vector, block_ends, linear_scores
 from .._core.blocks import Blocks
 from .._core.estimators import ScoreClassifier
 from .._core.messages import progress_bar
+from .._core.results import Folds
 from hiersim_nb.decision._whitened import (
+    Sums,
     WhitenedKernelRidge,
+    Whitening,
+    add_sums,
     block_scales,
     calibrate_estimates,
+    class_sums,
+    class_whitening,
+    landmark_ridge,
+    log_estimates,
     unit_kernel,
     whiten,
-    whitening_factor,
 )
 from ..similarity._base import mean_cost
 
-# %% ../../nbs/3_library/30_sums_over_blocks.ipynb #bb8b678f
-def _sums(c: int, X: Matrix, y: Indices) -> list[Any]:
-    X = X.astype(np.float64, copy=False)
-    indicators = csr_array((np.ones(len(y)), (y, np.arange(len(y)))), (c, len(y)))
-    return [np.bincount(y, minlength=c), indicators @ X, X.T @ X]
-
-
-def _moments(counts: Indices, sums: Matrix, gram: Matrix) -> tuple[Matrix, Matrix]:
-    """Return the class means, and the covariance within classes."""
-    means = sums / counts[:, None]
-    return means, (gram - means.T @ sums) / counts.sum()
-
-# %% ../../nbs/3_library/30_sums_over_blocks.ipynb #a5ce3657
+# %% ../../nbs/3_library/30_sums_over_blocks.ipynb #62962aff
+@dataclass(eq=False, repr=False)
 class Discriminant(ScoreClassifier):
     """Fisher's linear discriminant, as a member of the default classifier, which trains it."""
 
+    shrinkage: float = 0.01
+
     _saved = "coef_", "intercept_"
 
-    def __init__(self, shrinkage: float = 0.01) -> None:
-        self.shrinkage = shrinkage
+    def _fit_sums(self, sums: Sums, scale: Vector) -> Self:
+        means, (_, _, L) = sums.yx / sums.yy[:, None], class_whitening(sums, scale, self.shrinkage)
+        centre = means.mean(axis=0)
+        self.coef_ = cho_solve((L, True), ((means - centre) * scale).T).T * scale
+        self.intercept_ = -np.sum(self.coef_ * (means + centre), axis=1) / 2
+        return self
 
     def _scores(self, X: Features) -> Matrix:
         return linear_scores(X, self.coef_, self.intercept_)
 
-
-def _discriminant(scale: Vector, totals: Sequence[Any], shrinkage: float) -> Discriminant:
-    (means, covariance), model = _moments(*totals), Discriminant(shrinkage)
-    L, centre = whitening_factor(covariance, scale, shrinkage), means.mean(axis=0)
-    model.coef_ = cho_solve((L, True), ((means - centre) * scale).T).T * scale
-    model.intercept_ = -np.sum(model.coef_ * (means + centre), axis=1) / 2
-    return model
-
-# %% ../../nbs/3_library/30_sums_over_blocks.ipynb #5d3afae0
-def _kernel_sums(c: int, whitening: Any, V: Matrix, X: Matrix, y: Indices) -> list[Any]:
-    return _sums(c, unit_kernel(normalize(whiten(X, *whitening)), V), y)
-
-
-def _ridge_weights(among: Matrix, totals: Sequence[Any], alpha: float) -> tuple[Matrix, Vector]:
-    """Return D, and the classes' frequencies."""
-    counts, sums, gram = totals
-    frequency, system = counts / counts.sum(), gram + alpha * among
-    system[np.diag_indices_from(system)] += 1e-5 * alpha + 1e-6 + 1e-14 * np.trace(gram)
-    right = sums.T - np.outer(sums.sum(axis=0), frequency)
-    return cho_solve(cho_factor(system, overwrite_a=True, check_finite=False), right), frequency
-
-# %% ../../nbs/3_library/30_sums_over_blocks.ipynb #01f5a8ce
+# %% ../../nbs/3_library/30_sums_over_blocks.ipynb #0bb73cef
 class _Parts:
-    def __init__(self, X: Blocks, y: Indices, folds: Any, cost: Matrix, verbose: bool) -> None:
+    """The rows of each fold, their sums, and a sample of them that stays in memory."""
+
+    def __init__(self, X: Blocks, y: Indices, folds: Folds, cost: Matrix, verbose: bool) -> None:
         self.X, self.y, self.cost, self.verbose = X, y, cost, verbose
         self.training = [np.sort(rows) for rows, _ in folds]
         self.rows = [rows for _, rows in folds]
@@ -87,16 +70,15 @@ class _Parts:
         rest = np.setdiff1d(np.arange(len(y)), np.concatenate(self.rows), assume_unique=True)
         self.rows += [rest] if len(rest) else []
 
-    def add_up(self, function: Callable[..., Any], title: str) -> None:
+    def add_up(self, function: Callable[[Matrix, Indices], Sums], title: str) -> None:
         self.sums = []
         with progress_bar(title, "images", self.verbose, len(self.y)) as bar:
             for rows in self.rows:
-                self.sums.append(self.X.total(function, rows, self.y))
+                self.sums.append(Sums(*self.X.total(function, rows, self.y)))
                 bar.update(len(rows))
 
-    def totals(self, without: int | None = None) -> list[Any]:
-        kept = [own for k, own in enumerate(self.sums) if k != without]
-        return [sum(terms) for terms in zip(*kept, strict=True)]
+    def totals(self, without: int | None = None) -> Sums:
+        return add_sums(own for k, own in enumerate(self.sums) if k != without)
 
     def best(self, score: Callable[..., Matrix], values: Sequence[float]) -> tuple[float, Matrix]:
         """Return the value with which `score(fold, value, X)` costs least, and those scores."""
@@ -104,7 +86,11 @@ class _Parts:
         tried = ((v, np.vstack([score(k, v, X) for k, X in folds])) for v in values)
         return min(tried, key=lambda pair: mean_cost(self.cost, self.truth, pair[1]))
 
-# %% ../../nbs/3_library/30_sums_over_blocks.ipynb #a6697641
+# %% ../../nbs/3_library/30_sums_over_blocks.ipynb #69faa184
+def _kernel_sums(c: int, whitening: Whitening, V: Matrix, X: Matrix, y: Indices) -> Sums:
+    return class_sums(c, unit_kernel(whiten(X, whitening), V), y)
+
+
 def _tuned_on_sample(parts: _Parts, groups: Indices) -> WhitenedKernelRidge:
     rng = np.random.default_rng(0)
     commonest = np.argsort(-np.bincount(parts.y), kind="stable")[:60]
@@ -116,46 +102,39 @@ def _tuned_on_sample(parts: _Parts, groups: Indices) -> WhitenedKernelRidge:
     return WhitenedKernelRidge(verbose=parts.verbose).fit(parts.X[rows], parts.y[rows], given)
 
 
-def _landmarks(parts: _Parts, scale: Vector, shrinkage: float, fold: int | None) -> tuple[Any, Any]:
+def _landmarks(
+    parts: _Parts, scale: Vector, shrinkage: float, fold: int | None
+) -> tuple[Whitening, Matrix]:
     """Return a whitening and landmarks, from a fold's training rows or else from all."""
-    (n, d), totals = parts.X.shape, parts.totals(fold)
+    (n, d), whitening = parts.X.shape, class_whitening(parts.totals(fold), scale, shrinkage)
     rows = np.arange(n) if fold is None else parts.training[fold]
-    L = whitening_factor(_moments(*totals)[1], scale, shrinkage)
-    whitening = totals[1].sum(axis=0) / len(rows), scale, L
     m = int(np.clip((n * d / 8) ** 0.5, 1000, 4000))
-    chosen = np.random.default_rng(0).permutation(rows)[:m]
-    return whitening, normalize(whiten(parts.X[chosen], *whitening))
+    return whitening, whiten(parts.X[np.random.default_rng(0).permutation(rows)[:m]], whitening)
 
 
-def _kernel_ridge(
-    parts: _Parts, scales: Any, groups: Indices
-) -> tuple[WhitenedKernelRidge, Matrix]:
+def _kernel_ridge(parts: _Parts, groups: Indices) -> tuple[WhitenedKernelRidge, Matrix]:
     """Return the member and its held-out scores. The `parts` hold the sums of the features."""
     model, kernel_sums = _tuned_on_sample(parts, groups), partial(_kernel_sums, len(parts.cost))
-    weights = model.block_weights_
-    scale = scales(weights if len(weights) == len(block_ends(parts.X)) else 1.0)
-    whitening, V = _landmarks(parts, scale, model.shrinkage_, None)
-    among, own = unit_kernel(V, V), []
+    weights, ends = model.block_weights_, block_ends(parts.X)
+    scale = block_scales(parts.X, ends)(weights if len(weights) == len(ends) else 1.0)
+    shared, own = _landmarks(parts, scale, model.shrinkage_, None), []
     if len(np.unique(groups)) < 100 * parts.X.shape[1]:
         for fold, rows in enumerate(parts.training):
-            by, points = _landmarks(parts, scale, model.shrinkage_, fold)
-            totals = parts.X.total(partial(kernel_sums, by, points), rows, parts.y)
-            own.append((by, points, unit_kernel(points, points), totals))
-    parts.add_up(partial(kernel_sums, whitening, V), "Kernel ridge")
+            basis = _landmarks(parts, scale, model.shrinkage_, fold)
+            own.append((*basis, Sums(*parts.X.total(partial(kernel_sums, *basis), rows, parts.y))))
+    parts.add_up(partial(kernel_sums, *shared), "Kernel ridge")
 
     def estimates(fold: int, alpha: float, X: Matrix) -> Matrix:
-        by, points, K, totals = own[fold] if own else (whitening, V, among, parts.totals(fold))
-        D, frequency = _ridge_weights(K, totals, alpha)
-        return np.asarray(unit_kernel(normalize(whiten(X, *by)), points) @ D + frequency)
+        whitening, V, sums = own[fold] if own else (*shared, parts.totals(fold))
+        return landmark_ridge(whitening, V, sums, alpha).estimates(X)
 
     model.alpha_, held_out = parts.best(estimates, [0.4, 0.1, 0.025])
-    arrays = *whitening, V, *_ridge_weights(among, parts.totals(), model.alpha_)
-    names = ["mean", "scale", "factor", "points", "coef", "frequency"]
-    model.arrays_, model.cost_ = dict(zip(names, arrays, strict=True)), parts.cost
-    model.score_weights_ = calibrate_estimates(held_out, parts.truth, parts.cost)[0]
-    return model, model._combined(held_out)
+    model.arrays_ = landmark_ridge(*shared, parts.totals(), model.alpha_)._asdict()
+    weight = calibrate_estimates(held_out, parts.truth)[0]
+    model.cost_, model.score_weights_ = parts.cost, np.array([weight, 0.0])
+    return model, weight * log_estimates(held_out)
 
-# %% ../../nbs/3_library/30_sums_over_blocks.ipynb #f6a78c5a
+# %% ../../nbs/3_library/30_sums_over_blocks.ipynb #ee06458c
 def is_large(X: Features, n_classes: int) -> bool:
     """From 100,000 rows; with more than 300 classes sooner, but never below 20,000."""
     n, d = X.shape
@@ -163,18 +142,20 @@ def is_large(X: Features, n_classes: int) -> bool:
 
 
 def fit_blockwise(
-    X: Blocks, y: Indices, groups: Indices, folds: Any, model: Any
-) -> tuple[Any, ...]:
-    """Return the members for a `model`, their held-out scores, and the folds with those rows."""
-    parts, scales = _Parts(X, y, folds, model.cost_, model.verbose), block_scales(X, block_ends(X))
-    parts.add_up(partial(_sums, len(model.cost_)), "Covariance")
-    train = partial(_discriminant, scales(1.0))
-    shrinkage, scores = parts.best(
-        lambda fold, value, B: train(parts.totals(fold), value)._scores(B), [1.0, 0.1, 0.01, 0.001]
+    X: Blocks, y: Indices, groups: Indices, folds: Folds, cost: Matrix, verbose: bool
+) -> tuple[dict[str, ScoreClassifier], dict[str, Matrix], Folds]:
+    """Return the members, their held-out scores, and the folds with those rows."""
+    parts, scale = _Parts(X, y, folds, cost, verbose), block_scales(X, block_ends(X))(1.0)
+    parts.add_up(partial(class_sums, len(cost)), "Covariance")
+
+    def scores(fold: int, shrinkage: float, B: Matrix) -> Matrix:
+        return Discriminant(shrinkage)._fit_sums(parts.totals(fold), scale)._scores(B)
+
+    shrinkage, linear_held_out = parts.best(scores, [1.0, 0.1, 0.01, 0.001])
+    linear = Discriminant(shrinkage)._fit_sums(parts.totals(), scale)
+    ridge, ridge_held_out = _kernel_ridge(parts, groups)
+    return (
+        {"discriminant": linear, "whitened ridge": ridge},
+        {"discriminant": linear_held_out, "whitened ridge": ridge_held_out},
+        [(train, rows) for (train, _), rows in zip(folds, parts.samples, strict=True)],
     )
-    members: dict[str, Any] = {"discriminant": train(parts.totals(), shrinkage)}
-    held_out = {"discriminant": scores}
-    members["whitened ridge"], held_out["whitened ridge"] = _kernel_ridge(parts, scales, groups)
-    for member in members.values():
-        member.classes_, member.n_features_in_ = model.classes_, X.shape[1]
-    return members, held_out, [(a, rows) for (a, _), rows in zip(folds, parts.samples, strict=True)]

@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 from copy import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 
-from .._core.arrays import Indices, Labels, Matrix, centre_rows
+from .._core.arrays import Features, Indices, Labels, Matrix, centre_rows
 from .._core.estimators import final_estimator, fit_copy, last_step, score_matrix
+from .._core.results import Folds
 from .._core.search import CrossValidation
 from .._core.sketches import spread_out
 from ..errors import InputError
@@ -18,11 +20,22 @@ from ..errors import InputError
 class _Numbered(NamedTuple):
     """A classifier that was trained on the positions of its classes."""
 
-    estimator: Any
+    estimator: BaseEstimator
     classes_: Labels
 
 
-def _fitted(estimator: Any, X: Any, y: Labels, groups: Any, rows: Indices | None = None) -> Any:
+def _fitted(
+    estimator: BaseEstimator,
+    X: Features,
+    y: Labels,
+    groups: ArrayLike | None,
+    rows: Indices | None = None,
+) -> BaseEstimator:
+    """Return a trained copy. An `SVC` is set to score classes, and not pairs of them.
+
+    Some classifiers, such as XGBoost, take only the labels 0 to c - 1, while others need the real
+    ones, for class weights or a tree. No tag tells them apart, so numbers come second.
+    """
     pairwise = [key for key in estimator.get_params() if key.endswith("decision_function_shape")]
     estimator = clone(estimator).set_params(**dict.fromkeys(pairwise, "ovr"))
     try:
@@ -36,8 +49,11 @@ def _fitted(estimator: Any, X: Any, y: Labels, groups: Any, rows: Indices | None
         raise
 
 
-def scores_of(member: Any, X: Any, classes: Labels) -> Matrix:
-    """Return a fitted classifier's scores, with a column for each of `classes`."""
+def scores_of(member: BaseEstimator, X: Features, classes: Labels) -> Matrix:
+    """Return a fitted classifier's scores, with a column for each of `classes`.
+
+    A class that it has not seen gets the lowest score of the row.
+    """
     estimator = member.estimator if isinstance(member, _Numbered) else member
     if not hasattr(estimator, "decision_function") and not hasattr(estimator, "predict_proba"):
         raise InputError(f"{type(estimator).__name__} has no decision_function or predict_proba.")
@@ -55,7 +71,9 @@ def scores_of(member: Any, X: Any, classes: Labels) -> Matrix:
     return scores
 
 
-def scale_ratio(final: Any, member: Any, X: Any, train: Indices, classes: Labels) -> float:
+def scale_ratio(
+    final: BaseEstimator, member: BaseEstimator, X: Features, train: Indices, classes: Labels
+) -> float:
     """Return how much wider the `final` model's scores spread than those of a fold's `member`."""
     some = _safe_indexing(X, spread_out(train, 500))
     scores = (centre_rows(scores_of(model, some, classes)) for model in [final, member])
@@ -64,9 +82,12 @@ def scale_ratio(final: Any, member: Any, X: Any, train: Indices, classes: Labels
 
 
 def fit_given(
-    estimator: Any, X: Any, y: Labels, groups: Any, folds: list[tuple[Indices, Indices]]
-) -> tuple[Any, Matrix | None]:
-    """Return the fitted estimator, and its held-out scores, fold after fold."""
+    estimator: BaseEstimator, X: Features, y: Labels, groups: ArrayLike | None, folds: Folds
+) -> tuple[BaseEstimator, Matrix]:
+    """Return the fitted estimator, and its held-out scores, fold after fold.
+
+    A search may choose another penalty in each fold, so the scores are brought to the final scale.
+    """
 
     def fit_fold(train: Indices, rows: Indices, _: None) -> Matrix:
         member, classes = _fitted(estimator, X, y, groups, train), np.unique(y)
@@ -75,5 +96,5 @@ def fit_given(
 
     fitted = _fitted(estimator, X, y, groups)
     if not folds:
-        return fitted, None
+        return fitted, np.empty((0, 0))
     return fitted, CrossValidation(fit_fold, folds, y, "serial").held_out(None)[0]

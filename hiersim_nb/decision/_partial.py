@@ -8,22 +8,20 @@ __all__ = ['partial_rows', 'warn_of_partial_labels', 'guess_classes', 'resolve_l
 # %% ../../nbs/3_library/29_partial_labels.ipynb #ef00477c
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import clone
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 
-from .._core.arrays import Indices, Labels, Matrix
+from .._core.arrays import Features, Indices, Labels, Matrix
 from .._core.estimators import fit_copy
 from .._core.messages import quote_some
 from .._core.registry import set_known_params
-from ._allow import allowed_classes, restrict
+from .._core.results import Folds
 from ._foreign import fit_given, scale_ratio, scores_of
 from ..errors import InputError
-from ..taxonomy._ancestors import Ancestors
+from ..taxonomy._ancestors import Ancestors, allowed_classes, restrict
 from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/3_library/29_partial_labels.ipynb #35624948
@@ -46,7 +44,7 @@ def warn_of_partial_labels(y: Labels, tree: Taxonomy | None) -> None:
             stacklevel=5,
         )
 
-# %% ../../nbs/3_library/29_partial_labels.ipynb #ab373c6e
+# %% ../../nbs/3_library/29_partial_labels.ipynb #f4301560
 def guess_classes(p: Matrix, classes: Labels, labels: Labels, tree: Taxonomy) -> Labels:
     """Return for each row of `p` the likeliest of the `classes` below its label."""
     guesses, class_nodes = np.empty(len(p), np.intp), tree._find(classes)
@@ -57,46 +55,54 @@ def guess_classes(p: Matrix, classes: Labels, labels: Labels, tree: Taxonomy) ->
 
 
 def resolve_labels(
-    model: Any, X: Any, y: Labels, classes: Labels, groups: Any
-) -> tuple[Labels, Labels, NDArray[np.bool]]:
-    """Return a class for each row, the classes, and whether each row's was guessed."""
-    tree, guessed = model.taxonomy, np.zeros(len(y), bool)
-    if model.partial_labels and tree is not None:
-        guessed = _above(y, classes, tree)
-    else:
-        warn_of_partial_labels(y, tree)
-    if tree is None or not guessed.any():
-        return y, classes, guessed
+    model: BaseEstimator, X: Features, y: Labels, classes: Labels, groups: ArrayLike | None
+) -> tuple[Labels, Labels]:
+    """Return a class for each row, guessed where its label is partial, and the classes."""
+    if not (guessed := _above(y, classes, model.taxonomy)).any():
+        return y, classes
     if len(np.setdiff1d(classes, y[guessed])) < 2 or guessed.all():
         raise InputError("Partial labels need exact ones beside them, of two classes or more.")
     exact_only = clone(model).set_params(partial_labels=False)
     first = fit_copy(exact_only, X, y, groups, np.flatnonzero(~guessed))
     p = first.predict_proba(_safe_indexing(X, np.flatnonzero(guessed)))
     resolved = y.astype(np.result_type(y, first.classes_))
-    resolved[guessed] = guess_classes(p, first.classes_, y[guessed], tree)
-    return resolved, first.classes_, guessed
+    resolved[guessed] = guess_classes(p, first.classes_, y[guessed], model.taxonomy)
+    return resolved, first.classes_
 
-# %% ../../nbs/3_library/29_partial_labels.ipynb #00210a37
-def _at_chosen_settings(member: Any) -> Any:
-    automatic = [
-        key for key, value in member.get_params(deep=False).items() if str(value) == "auto"
-    ]
-    chosen = {key: getattr(member, f"{key}_") for key in automatic if key != "rescale"}
+# %% ../../nbs/3_library/29_partial_labels.ipynb #ea2a1108
+def _at_chosen_settings(member: BaseEstimator) -> BaseEstimator:
+    options = member.get_params(deep=False)
+    automatic = [key for key in options if str(options[key]) == "auto" and key != "rescale"]
+    chosen = {key: vars(member)[f"{key}_"] for key in automatic}
     return set_known_params(clone(member), **chosen, rescale=True, verbose=False)
 
 
 def held_out_afresh(
-    model: Any, members: dict[str, Any], X: Any, y: Labels, groups: Any, folds: Sequence[Any]
+    model: BaseEstimator,
+    members: dict[str, BaseEstimator],
+    X: Features,
+    y: Labels,
+    groups: ArrayLike | None,
+    folds: Folds,
 ) -> tuple[dict[str, Matrix], Indices]:
     """Return each member's scores for the held-out rows with exact labels, and those rows."""
+
+    def refitted(train: Indices) -> dict[str, BaseEstimator]:
+        known = np.intersect1d(y[train], classes)  # a label with none of these below is dropped
+        train = train[np.isin(y[train], known) | _above(y[train], known, model.taxonomy)]
+        A, own = _safe_indexing(X, train), None if groups is None else np.asarray(groups)[train]
+        guesses, _ = resolve_labels(clone(model).set_params(verbose=False), A, y[train], known, own)
+        if model.estimator is not None:
+            return {"estimator": fit_given(model.estimator, A, guesses, own, [])[0]}
+        return {k: fit_copy(_at_chosen_settings(m), A, guesses, own) for k, m in members.items()}
+
     classes, held_out, rows = model.classes_, defaultdict(list), [np.arange(0)]
     for train, some in folds:
-        exact, fitted = some[np.isin(y[some], classes)], members
+        exact = some[np.isin(y[some], classes)]
         if not len(exact) or (len(train) and len(np.intersect1d(y[train], classes)) < 2):
             continue
         with warnings.catch_warnings(action="ignore"):  # the whole fit has given them
-            if len(train):  # else the estimator is frozen
-                fitted = _refitted(model, members, X, y, groups, train)
+            fitted = refitted(train) if len(train) else members  # a frozen estimator has no rows
         rows.append(exact)
         for name, member in fitted.items():
             scores = scores_of(member, _safe_indexing(X, exact), classes)
@@ -104,17 +110,3 @@ def held_out_afresh(
                 scores *= scale_ratio(members[name], member, X, train, classes)
             held_out[name].append(scores)
     return {name: np.concatenate(parts) for name, parts in held_out.items()}, np.concatenate(rows)
-
-
-def _refitted(
-    model: Any, members: dict[str, Any], X: Any, y: Labels, groups: Any, train: Indices
-) -> dict[str, Any]:
-    known = np.intersect1d(y[train], model.classes_)  # a label with none of these below is dropped
-    train = train[np.isin(y[train], known) | _above(y[train], known, model.taxonomy)]
-    X, groups = _safe_indexing(X, train), None if groups is None else np.asarray(groups)[train]
-    guesses = resolve_labels(clone(model).set_params(verbose=False), X, y[train], known, groups)[0]
-    if model.estimator is not None:
-        return {"estimator": fit_given(model.estimator, X, guesses, groups, [])[0]}
-    return {
-        name: fit_copy(_at_chosen_settings(m), X, guesses, groups) for name, m in members.items()
-    }

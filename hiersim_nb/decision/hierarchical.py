@@ -7,64 +7,97 @@ __all__ = ['HierarchicalClassifier', 'predict_node']
 
 # %% ../../nbs/3_library/31_default_classifier.ipynb #ef00477c
 import warnings
-from typing import Any, TypeAlias
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import assert_all_finite, column_or_1d, indexable
-from sklearn.utils.validation import validate_data
+from sklearn.utils import (
+    Tags,
+    _safe_indexing,
+    assert_all_finite,
+    check_consistent_length,
+    column_or_1d,
+    get_tags,
+    indexable,
+)
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.arrays import Features, Indices, Labels, Matrix, Seed, Vector, can_whiten
+from hiersim_nb._core.arrays import (
+    Features,
+    Indices,
+    Labels,
+    Matrix,
+    Seed,
+    Vector,
+    can_whiten,
+    dense_rows,
+    even_slices,
+)
 from .._core.blocks import Blocks, is_dask
-from .._core.estimators import last_step
+from .._core.estimators import ScoreClassifier, last_step
 from .._core.folds import make_folds
-from .._core.messages import quote_some
+from .._core.messages import quote_some, report_trained_on
 from .._core.options import check_choice, check_estimator_option
 from .._core.registry import set_known_params
-from .._core.sketches import as_matrix
+from .._core.results import Answers, Folds
+from .._core.sketches import as_matrix, spread_out, tells_apart
 from .._core.trees import flat_tree
 from hiersim_nb._core.validation import (
     as_input_error,
+    check_new_features,
     check_no_gaps,
     check_taxonomy,
     check_training_data,
     class_labels,
 )
-from ._answers import CalibratedModel
 from ._blockwise import fit_blockwise, is_large
-from ._bursts import choose_groups
 from ._calibration import blend_scores, decision_cost, fit_weights
+from hiersim_nb.decision._distances import (
+    choose_groups,
+    held_out_novelty,
+    novelty,
+    novelty_threshold,
+)
 from ._foreign import fit_given, scores_of
-from ._partial import held_out_afresh, resolve_labels
-from ._unknown import held_out_novelty
+from ._partial import held_out_afresh, resolve_labels, warn_of_partial_labels
 from ._whitened import WhitenedKernelRidge
 from .tree_softmax import TreeSoftmaxClassifier
 from ..errors import InputError
+from ..metrics._summary import summarise
 from ..similarity._base import class_cost
 from ..similarity.classifier import SimilarityClassifier
-from ..taxonomy._ancestors import Ancestors
+from hiersim_nb.taxonomy._ancestors import (
+    Ancestors,
+    allowed_classes,
+    conformal_threshold,
+    nonconformity_scores,
+    restrict,
+)
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/3_library/31_default_classifier.ipynb #da8a3124
+# %% ../../nbs/3_library/31_default_classifier.ipynb #540860b2
 _KERNEL_LIMIT = 5000
-_ByName: TypeAlias = dict[str, Any]
+_Members: TypeAlias = dict[str, BaseEstimator]
 
 
 def _fit_own(
-    X: Features, y: Labels, groups: Any, validated: bool, **options: Any
-) -> tuple[_ByName, _ByName]:
+    X: Features, y: Labels, groups: Indices | None, validated: bool, **options: object
+) -> tuple[_Members, dict[str, Matrix]]:
     """Return the fitted members and their held-out scores, fold after fold, each by name.
 
     If no fold can be `validated`, there is only the first.
     """
     linear = set_known_params(TreeSoftmaxClassifier(tol=1e-4), **options)
-    members: _ByName = {"tree softmax": linear}
-    held_out = {"tree softmax": linear._fit(X, y, groups)}
+    members, held_out = {"tree softmax": linear}, {"tree softmax": linear._fit(X, y, groups)}
     if not validated:
         return members, held_out
-    members["similarity"] = SimilarityClassifier(**options)
+    members["similarity"] = SimilarityClassifier().set_params(**options)
     if len(y) <= _KERNEL_LIMIT:
         kernel = clone(linear).set_params(kernel="rbf", tree_weight=linear.tree_weight_)
         members["kernel tree softmax"] = kernel
@@ -75,7 +108,7 @@ def _fit_own(
 
 # %% ../../nbs/3_library/31_default_classifier.ipynb #11239a61
 def _best_blend(
-    held_out: _ByName, log_prior: Vector, y: Indices, cost: Matrix
+    held_out: dict[str, Matrix], log_prior: Vector, y: Indices, cost: Matrix
 ) -> tuple[list[str], Vector, Matrix, dict[str, float]]:
     """Return the best members, their weights, their probabilities, and each candidate's cost."""
     teams = {"blend": list(held_out)} if len(held_out) > 1 else {}
@@ -87,34 +120,7 @@ def _best_blend(
     best = min(teams, key=lambda name: costs[name] * (0.97 if name == "blend" else 1))
     return teams[best], weights[best], p[best], costs
 
-# %% ../../nbs/3_library/31_default_classifier.ipynb #eb4e932c
-def _checked(model: "HierarchicalClassifier", X: Any, y: Any) -> tuple[Any, Labels, Labels]:
-    """Return the training data and the classes, which include all that a frozen estimator knows."""
-    check_choice("decision", model.decision, ["least_cost", "most_probable"])
-    check_choice("partial_labels", model.partial_labels, [True, False])
-    check_estimator_option("estimator", model.estimator)
-    if model.estimator is None and is_dask(X):  # its values are checked block by block
-        _, classes, codes = check_training_data(model, np.zeros(((X := Blocks(X)).shape[0], 1)), y)
-        model.n_features_in_ = X.shape[1]
-        stays = is_large(X, len(classes)) and not model.partial_labels
-        return X if stays else X[np.arange(len(codes))], classes[codes], classes
-    if model.estimator is None:
-        X, classes, codes = check_training_data(model, X, y)
-        return X, classes[codes], classes
-    check_no_gaps(y)
-    with as_input_error():
-        X, y = validate_data(model, X, y, skip_check_array=True)  # X may be paths, or anything
-        X, y = indexable(X, column_or_1d(y, warn=True))
-        assert_all_finite(y, input_name="y")
-    frozen = isinstance(model.estimator, FrozenEstimator)
-    y = class_labels(model, y, known := model.estimator.classes_ if frozen else ())
-    if frozen and set(y).isdisjoint(known) and not model.partial_labels:
-        raise InputError(
-            f"The frozen estimator knows none of these labels, only {quote_some(known)}."
-        )
-    return X, y, np.union1d(y, known) if frozen else np.unique(y)
-
-
+# %% ../../nbs/3_library/31_default_classifier.ipynb #eecfbb77
 def _place(classes: Labels, taxonomy: Taxonomy | None) -> tuple[Taxonomy, Indices, Labels]:
     """Return the tree, each class's node, and the labels of the nodes at and above the classes."""
     tree = taxonomy or Taxonomy(*flat_tree(classes))
@@ -124,86 +130,12 @@ def _place(classes: Labels, taxonomy: Taxonomy | None) -> tuple[Taxonomy, Indice
     labels[ancestors.classes] = classes.tolist()
     return tree, class_nodes, labels
 
-# %% ../../nbs/3_library/31_default_classifier.ipynb #b39f9d48
-def _fit_members(
-    model: "HierarchicalClassifier", X: Any, y: Labels, labels: Labels, given_groups: Any
-) -> tuple[_ByName, _ByName, list[tuple[Indices, Indices]]]:
-    """Return the members, their held-out scores and the folds. Also set the reference.
+# %% ../../nbs/3_library/31_default_classifier.ipynb #b16180af
+_Allow: TypeAlias = Iterable[Hashable] | None
 
-    If `y` has guesses in place of some `labels`, the folds that are returned are stratified by the
-    labels, so that none holds out all the exact ones of a class.
-    """
-    classes, given = model.classes_, model.estimator
-    codes, frozen = np.searchsorted(classes, y), isinstance(given, FrozenEstimator)
-    matrix = X if given is None else None if frozen else as_matrix(X)
-    groups, model.report_.bursts = choose_groups(
-        [] if matrix is None else [matrix], codes, given_groups
-    )
-    model.reference_, model.novelties_ = None, np.zeros(0)
-    if frozen:
-        folds: list[tuple[Indices, Indices]] = [(np.arange(0), np.arange(len(y)))]
-        return {"estimator": given}, {"estimator": scores_of(given, X, classes)}, folds
 
-    counts, folds = np.bincount(codes), make_folds(codes, model.cv, groups)
-    if len(tiny := classes[counts <= 2]):
-        message = f"With only one or two examples, expect little for {quote_some(tiny)}."
-        warnings.warn(message, stacklevel=4)
-    if matrix is not None and folds:
-        model.reference_, model.novelties_ = held_out_novelty(matrix, codes, folds)
-    if given is not None:
-        folds = [(train, rows) for train, rows in folds if len(set(codes[train])) > 1]
-    held_out = np.concatenate([np.arange(0), *(rows for _, rows in folds)])
-    fitted: Any
-    if given is None and folds and not model.partial_labels and is_large(X, len(classes)):
-        *fitted, folds = fit_blockwise(
-            X if isinstance(X, Blocks) else Blocks(X), codes, groups, folds, model
-        )
-    elif given is None:
-        X = X[np.arange(len(y))] if isinstance(X, Blocks) else X
-        passed_on = ["taxonomy", "cost", "cv", "random_state", "n_jobs", "verbose"]
-        fitted = _fit_own(X, y, groups, bool(folds), **{k: getattr(model, k) for k in passed_on})
-    else:
-        member, scores = fit_given(given, X, y, given_groups, folds)
-        fitted = {"estimator": member}, {"estimator": scores}
-    if len(unchecked := np.setdiff1d(classes[counts > 2], y[held_out])):
-        message = f"Calibration leaves out {quote_some(unchecked)}: no group could be held out."
-        warnings.warn(message, stacklevel=4)
-    if np.any(y != labels):
-        folds = make_folds(np.unique(labels, return_inverse=True)[1], model.cv, groups)
-    return fitted[0], fitted[1], folds
-
-# %% ../../nbs/3_library/31_default_classifier.ipynb #7a5731eb
-def _fit(model: "HierarchicalClassifier", X: Any, y: Any, groups: Any) -> None:
-    X, given, classes = _checked(model, X, y)
-    if model.taxonomy is not None:
-        check_taxonomy(model.taxonomy)
-    y, model.classes_, guessed = resolve_labels(model, X, given, classes, groups)
-    model.cost_ = class_cost(model.classes_, model.taxonomy, model.cost)
-    model.taxonomy_, model.class_nodes_, model.nodes_ = _place(model.classes_, model.taxonomy)
-    codes = np.searchsorted(model.classes_, y)
-    counts = 1 + np.bincount(codes, minlength=len(model.classes_))
-    model.log_prior_ = np.log(counts / counts.sum())
-    model.calibration_ = None
-
-    members, held_out, folds = _fit_members(model, X, y, given, groups)
-    rows: Indices = np.array([row for _, some in folds for row in some], dtype=np.intp)
-    if guessed.any():
-        held_out, rows = held_out_afresh(model, members, X, given, groups, folds)
-    if len(rows) == 0:
-        warnings.warn("Nothing could be held out, so the scores stay uncalibrated.", stacklevel=4)
-        first = next(iter(members))
-        model.estimators_, model.weights_ = {first: members[first]}, np.array([1.0, 0.0])
-        model.cv_results_, model.nonconformity_ = {}, np.zeros(0)
-        return
-    truth = codes[rows]
-    team, weights, p, model.cv_results_ = _best_blend(
-        held_out, model.log_prior_, truth, model.cost_
-    )
-    model.estimators_, model.weights_ = {name: members[name] for name in team}, weights
-    model.report_.held_out = model._calibrate(p, truth)
-
-# %% ../../nbs/3_library/31_default_classifier.ipynb #9be0e93d
-class HierarchicalClassifier(CalibratedModel):
+@dataclass(eq=False, repr=False)
+class HierarchicalClassifier(ScoreClassifier):
     """Calibrated probabilities, decisions of least expected cost, and safe coarser answers.
 
     `decision_function` is the negative expected cost of each answer. The features may be a
@@ -249,53 +181,289 @@ class HierarchicalClassifier(CalibratedModel):
         The sorted nonconformity scores of the held-out images, for `predict_node`.
     """
 
-    _saved = (
-        "taxonomy_",
-        "class_nodes_",
-        "nodes_",
-        "cost_",
-        "log_prior_",
-        "estimators_",
-        "weights_",
-        "cv_results_",
-        "nonconformity_",
-        "calibration_",
-        "reference_",
-        "novelties_",
-    )
+    taxonomy: Taxonomy | None = None
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    decision: str = "least_cost"
+    cost: pd.DataFrame | None = None
+    partial_labels: bool = False
+    cv: int = 3
+    random_state: Seed = 0
+    n_jobs: int | None = -1
+    verbose: bool = False
 
-    def __init__(
+    _saved = "taxonomy_", "class_nodes_", "nodes_", "cost_", "log_prior_", "estimators_", "weights_"
+    _saved += "cv_results_", "nonconformity_", "calibration_", "reference_", "novelties_"
+
+    def _fit(self, X: Features, y: ArrayLike, groups: ArrayLike | None) -> None:
+        X, labels, self.classes_ = self._checked(X, y)
+        y = labels
+        if self.partial_labels and self.taxonomy is not None:
+            y, self.classes_ = resolve_labels(self, X, labels, self.classes_, groups)
+        else:
+            warn_of_partial_labels(labels, self.taxonomy)
+        self.cost_ = class_cost(self.classes_, self.taxonomy, self.cost)
+        self.taxonomy_, self.class_nodes_, self.nodes_ = _place(self.classes_, self.taxonomy)
+        codes = np.searchsorted(self.classes_, y)
+        counts = 1 + np.bincount(codes, minlength=len(self.classes_))
+        self.log_prior_ = np.log(counts / counts.sum())
+
+        members, held_out, folds = self._fit_members(X, y, labels, groups)
+        rows = np.array([row for _, some in folds for row in some], dtype=np.intp)
+        if np.any(y != labels):
+            held_out, rows = held_out_afresh(self, members, X, labels, groups, folds)
+        if len(rows):
+            team, self.weights_, p, self.cv_results_ = _best_blend(
+                held_out, self.log_prior_, codes[rows], self.cost_
+            )
+            self.report_.held_out = self._calibrate(p, codes[rows])
+        else:
+            message = "Nothing could be held out, so the scores stay uncalibrated."
+            warnings.warn(message, stacklevel=4)
+            team, self.weights_, self.cv_results_ = list(members)[:1], np.array([1.0, 0.0]), {}
+            self.nonconformity_ = np.zeros(0)
+            self.calibration_: tuple[Matrix, Indices] | None = None
+        self.estimators_ = {name: members[name] for name in team}
+
+    def _checked(self, X: Features, y: ArrayLike) -> tuple[Features, Labels, Labels]:
+        """Return the training data and the classes, with all that a frozen estimator knows."""
+        check_choice("decision", self.decision, ["least_cost", "most_probable"])
+        check_choice("partial_labels", self.partial_labels, [True, False])
+        check_estimator_option("estimator", self.estimator)
+        if self.taxonomy is not None:
+            check_taxonomy(self.taxonomy)
+        if self.estimator is None and is_dask(X):  # its values are checked block by block
+            X = Blocks(X)
+            _, classes, codes = check_training_data(self, np.zeros((X.shape[0], 1)), y)
+            self.n_features_in_ = X.shape[1]
+            stays = is_large(X, len(classes)) and not self.partial_labels
+            return X if stays else X[np.arange(len(codes))], classes[codes], classes
+        if self.estimator is None:
+            X, classes, codes = check_training_data(self, X, y)
+            return X, classes[codes], classes
+        check_no_gaps(y)
+        with as_input_error():
+            X, y = validate_data(self, X, y, skip_check_array=True)  # X may be paths, or anything
+            X, y = indexable(X, column_or_1d(y, warn=True))
+            assert_all_finite(y, input_name="y")
+        frozen = isinstance(self.estimator, FrozenEstimator)
+        labels = class_labels(self, y, known := self.estimator.classes_ if frozen else ())
+        if frozen and set(labels).isdisjoint(known) and not self.partial_labels:
+            message = f"The frozen estimator knows none of these labels, only {quote_some(known)}."
+            raise InputError(message)
+        return X, labels, np.union1d(labels, known) if frozen else np.unique(labels)
+
+    def _fit_members(
+        self, X: Features, y: Labels, labels: Labels, given_groups: ArrayLike | None
+    ) -> tuple[_Members, dict[str, Matrix], Folds]:
+        """Return the members, their held-out scores and the folds. Also set the reference.
+
+        If `y` has guesses in place of some `labels`, the folds that are returned are stratified by
+        the labels, so that none holds out all the exact ones of a class.
+        """
+        classes, given = self.classes_, self.estimator
+        codes, frozen = np.searchsorted(classes, y), isinstance(given, FrozenEstimator)
+        matrix = X if given is None else None if frozen else as_matrix(X)
+        views = [] if matrix is None else [matrix]
+        groups, self.report_.bursts = choose_groups(views, codes, given_groups)
+        self.reference_: Matrix | None = None
+        self.novelties_: Vector | None = np.zeros(0)
+        if frozen:
+            everything = [(np.arange(0), np.arange(len(y)))]
+            return {"estimator": given}, {"estimator": scores_of(given, X, classes)}, everything
+
+        counts, folds = np.bincount(codes), make_folds(codes, self.cv, groups)
+        if len(tiny := classes[counts <= 2]):
+            message = f"With only one or two examples, expect little for {quote_some(tiny)}."
+            warnings.warn(message, stacklevel=5)
+        if matrix is not None and folds:
+            self.reference_, self.novelties_ = held_out_novelty(matrix, codes, folds)
+        if given is not None:
+            folds = [(train, rows) for train, rows in folds if len(set(codes[train])) > 1]
+        tested = [row for _, rows in folds for row in rows]
+        if len(unchecked := np.setdiff1d(classes[counts > 2], y[tested])):
+            message = f"Calibration leaves out {quote_some(unchecked)}: no group could be held out."
+            warnings.warn(message, stacklevel=5)
+
+        if given is not None:
+            member, scores = fit_given(given, X, y, given_groups, folds)
+            members, held_out = {"estimator": member}, {"estimator": scores}
+        elif folds and not self.partial_labels and is_large(X, len(classes)):
+            X = X if isinstance(X, Blocks) else Blocks(X)
+            members, held_out, folds = fit_blockwise(
+                X, codes, groups, folds, self.cost_, self.verbose
+            )
+            for member in members.values():
+                member.classes_, member.n_features_in_ = classes, X.shape[1]
+        else:
+            X = X[np.arange(len(y))] if isinstance(X, Blocks) else X
+            passed_on = ["taxonomy", "cost", "cv", "random_state", "n_jobs", "verbose"]
+            options = {name: vars(self)[name] for name in passed_on}
+            members, held_out = _fit_own(X, y, groups, bool(folds), **options)
+        if np.any(y != labels):
+            folds = make_folds(np.unique(labels, return_inverse=True)[1], self.cv, groups)
+        return members, held_out, folds
+
+    def _calibrate(self, p: Matrix, y: Indices) -> dict[str, Any]:
+        """Set the thresholds from held-out probabilities, and return their summary."""
+        self.nonconformity_ = self._nonconformity(p, y)
+        some = spread_out(np.arange(len(y)), 4_000_000 // p.shape[1])
+        self.calibration_ = p[some].astype(np.float32), y[some]  # for allow-lists
+        if self.reference_ is None and self.novelties_ is not None:
+            self.novelties_ = np.sort(1 - p.max(axis=1))
+        return summarise(y, self._negative_cost(p).argmax(axis=1), self.classes_, self.taxonomy)
+
+    def _nonconformity(self, p: Matrix, y: Indices, allowed: ArrayLike = True) -> Vector:
+        ancestors = Ancestors(self.taxonomy_, self.class_nodes_)
+        node_p, start = ancestors.probabilities(p), self._negative_cost(p, allowed).argmax(axis=1)
+        return np.sort(nonconformity_scores(ancestors, node_p, start, self.class_nodes_[y]))
+
+    def conformalize(self, X: Features, y: ArrayLike) -> Self:
+        """Set the thresholds of `predict_node` and `predict_unknown` from new labelled images."""
+        p = self.predict_proba(X)
+        labels = class_labels(self, column_or_1d(y), self.classes_)
+        check_consistent_length(p, labels)
+        if len(unknown := np.setdiff1d(labels, self.classes_)):
+            raise InputError(f"The model was not trained on {quote_some(unknown)}.")
+        new = ~self._in_reference(X)
+        report_trained_on(len(p) - new.sum(), len(p))
+        if self.reference_ is not None:
+            self.novelties_ = np.sort(self._novelty(X)[new])
+        codes = np.searchsorted(self.classes_, labels[new])
+        self.report_.calibrated = self._calibrate(p[new], codes)
+        return self
+
+    def _in_reference(self, X: Features) -> NDArray[np.bool]:
+        """Return whether each row is one that was trained on, as far as that is known."""
+        if self.reference_ is None or self.novelties_ is None:
+            return np.zeros(X.shape[0] if issparse(X) else len(X), bool)
+        X, few = check_new_features(self, X), self.reference_[:100]
+        seen = novelty(X, self.reference_) < 1e-3 * np.median(self.novelties_)
+        continuous = X.shape[1] > 1 and len(np.unique(few)) > 0.9 * few.size
+        seen[seen] = continuous or tells_apart(dense_rows(X, np.flatnonzero(seen)))
+        return np.asarray(seen)
+
+    def _features(self, X: Features) -> Features:
+        check_is_fitted(self)
+        return check_new_features(self, X) if self.estimator is None else X
+
+    def _probabilities(self, X: Features) -> Matrix:
+        scores = [scores_of(member, X, self.classes_) for member in self.estimators_.values()]
+        return blend_scores(scores, self.log_prior_, self.weights_)
+
+    def _negative_cost(self, p: Matrix, allowed: ArrayLike = True) -> Matrix:
+        """Return each answer's score. For "most_probable", it is as if all mistakes cost 1."""
+        scores = -(p @ self.cost_) if self.decision == "least_cost" else p - 1
+        return np.where(allowed, scores, -np.inf)
+
+    def _scores(self, X: Features) -> Matrix:
+        return self._negative_cost(self._probabilities(X))
+
+    def _novelty(self, X: Features) -> Vector:
+        if self.reference_ is None:
+            return np.asarray(1 - self.predict_proba(X).max(axis=1))
+        return novelty(check_new_features(self, X), self.reference_)
+
+    def _back_off(
+        self, p: Matrix, accuracy: float, allowed: NDArray[np.bool]
+    ) -> tuple[Labels, Vector]:
+        """Return the safe node for each row of restricted probabilities, and its probability."""
+        ancestors, scores, top = (
+            Ancestors(self.taxonomy_, self.class_nodes_),
+            self.nonconformity_,
+            0,
+        )
+        if not allowed.all():
+            shares = ancestors.probabilities(allowed[None] / allowed.sum())
+            top = np.flatnonzero(shares > 1 - 1e-9)[-1]  # the lowest node above all allowed classes
+            if self.calibration_:
+                held_out, y = self.calibration_
+                kept = allowed[y]
+                scores = self._nonconformity(restrict(held_out[kept], allowed), y[kept], allowed)
+        threshold = conformal_threshold(scores, accuracy)
+        if threshold == np.inf and accuracy < 1 and allowed.sum() > 1:
+            message = f"{len(scores)} held-out images are too few to promise {accuracy}."
+            answer = repr(str(self.nodes_[top])) if top else "the root"
+            warnings.warn(f"{message} Every answer is {answer}.", stacklevel=3)
+        node_p = ancestors.probabilities(p)
+        places = ancestors.climb(node_p, self._negative_cost(p, allowed).argmax(axis=1), threshold)
+        places = np.maximum(places, top)  # on one path, the lower node has the higher number
+        return self.nodes_[places], node_p[np.arange(len(p)), places]
+
+    def answers(
         self,
-        taxonomy: Taxonomy | None = None,
-        estimator: Any = None,
-        *,
-        decision: str = "least_cost",
-        cost: pd.DataFrame | None = None,
-        partial_labels: bool = False,
-        cv: int = 3,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.taxonomy = taxonomy
-        self.estimator = estimator
-        self.decision = decision
-        self.cost = cost
-        self.partial_labels = partial_labels
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        X: Features,
+        allowed: NDArray[np.bool] | None = None,
+        accuracy: float | None = None,
+        unknown: bool = False,
+    ) -> Answers:
+        """Return scores and probabilities, and if asked the safe nodes and the unknown rows."""
+        p = self._probabilities(self._features(X))
+        allowed = np.ones(len(self.classes_), bool) if allowed is None else allowed
+        p = restrict(p, allowed)
+        safe = (None, None) if accuracy is None else self._back_off(p, accuracy, allowed)
+        flags = self.predict_unknown(X) if unknown else None
+        return Answers(self._negative_cost(p, allowed), p, None, *safe, flags)
 
-    def _fit(self, X: Features, y: Any, groups: Any) -> None:
-        _fit(self, X, y, groups)
+    def _batches(self, X: Features) -> Iterator[Features]:
+        """Cut `X` up, since the scores of all its rows at once might not fit in memory."""
+        check_is_fitted(self)
+        if self.estimator is not None or getattr(X, "ndim", 0) != 2 or not X.shape[0] > 8192:
+            return iter([X])
+        X = X.tocsr() if issparse(X) else X
+        return (_safe_indexing(X, rows) for rows in even_slices(X.shape[0], 8192))
 
-# %% ../../nbs/3_library/31_default_classifier.ipynb #7ce2edbd
-def predict_node(model: Any, X: Any, accuracy: float = 0.95, *, allow: Any = None) -> Labels:
+    def _answers(self, X: Features, allow: _Allow, accuracy: float | None) -> Iterator[Answers]:
+        batches = self._batches(X)
+        allowed = allowed_classes(self.taxonomy_, self.class_nodes_, allow)
+        return (self.answers(batch, allowed, accuracy) for batch in batches)
+
+    def predict(self, X: Features, *, allow: _Allow = None) -> Labels:
+        """Return the best class; with `allow`, a list of classes or branches, the best of those."""
+        best = [own.scores.argmax(axis=1) for own in self._answers(X, allow, None)]
+        return np.asarray(self.classes_[np.concatenate(best)])
+
+    def predict_proba(self, X: Features, *, allow: _Allow = None) -> Matrix:
+        """Return the calibrated probability of each class, (n, c); 0 for those not allowed."""
+        return np.concatenate(
+            [np.asarray(own.probabilities) for own in self._answers(X, allow, None)]
+        )
+
+    def predict_node_proba(self, X: Features, *, allow: _Allow = None) -> Matrix:
+        """Return the probability of each of `nodes_`: the sum of its children's.
+
+        An inner node that was itself a training label adds the probability of that class.
+        """
+        p = self.predict_proba(X, allow=allow)
+        return Ancestors(self.taxonomy_, self.class_nodes_).probabilities(p)
+
+    def predict_node(self, X: Features, accuracy: float = 0.95, *, allow: _Allow = None) -> Labels:
+        """Return the most specific nodes, at or above `predict`'s, that are right at this rate."""
+        conformal_threshold(np.zeros(0), accuracy)  # it refuses what is no fraction, such as None
+        return np.concatenate([np.asarray(own.nodes) for own in self._answers(X, allow, accuracy)])
+
+    def predict_unknown(self, X: Features, false_alarms: float = 0.05) -> NDArray[np.bool]:
+        """Return whether each row is unlike the training set, with this rate of false alarms."""
+        batches = self._batches(X)
+        if self.novelties_ is None:
+            raise InputError("This model keeps no reference to compare with. Train it again.")
+        novelties = np.concatenate([self._novelty(batch) for batch in batches])
+        return novelties > novelty_threshold(self.novelties_, false_alarms)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.estimator is not None:
+            tags.input_tags = replace(get_tags(self.estimator).input_tags, pairwise=False)
+        return tags
+
+# %% ../../nbs/3_library/31_default_classifier.ipynb #5b7a5dde
+def predict_node(
+    model: BaseEstimator, X: Features, accuracy: float = 0.95, *, allow: _Allow = None
+) -> Labels:
     """Call `predict_node` of a `HierarchicalClassifier`, also in a pipeline or a search."""
     last, X = last_step(model, X)
     if not hasattr(last, "predict_node"):
         raise InputError(
             f"predict_node needs a HierarchicalClassifier, not a {type(last).__name__}."
         )
-    return np.asarray(last.predict_node(X, accuracy, **({} if allow is None else {"allow": allow})))
+    return np.asarray(last.predict_node(X, accuracy, allow=allow))

@@ -1,22 +1,19 @@
-"""Base classes of the taggers."""
+"""The taggers' base classes: one input kernel and one set of decoders, for a fair comparison."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Features, Indices, Matrix, dense_rows, even_slices
+from .._core.arrays import Features, Indices, Labels, Matrix, Seed, dense_rows, even_slices
 from .._core.estimators import Model
 from .._core.kernels import KERNELS, default_gamma, kernel_matrix
 from .._core.messages import reporting_failure
-from .._core.options import (
-    check_choice,
-    check_integer,
-    check_memory,
-    check_number,
-    check_positive,
-)
+from .._core.options import check_choice, check_integer, check_memory, check_number, check_positive
 from .._core.results import Answers, Report
 from .._core.tags import TagMatrix, from_tag_matrix, tag_form, to_tag_matrix
 from .._core.validation import (
@@ -24,15 +21,19 @@ from .._core.validation import (
     check_magnitude,
     check_new_features,
     check_taxonomy,
+    make_rng,
 )
+from ..decision._whitened import tag_whitening, whiten
 from ..errors import InputError
 from ..metrics.tagging import tag_scores
-from ._decoding import balance_scores, mark_top_k, threshold_for
+from ..taxonomy.tree import Taxonomy
+from ._decoding import balance_scores, choose_tags, threshold_for
 from ._kernels import distinct_sets, tag_codes
 from ._tree import implied_tags, parents_first, with_ancestors
-from ._whitening import tag_whitening, whitened
+from .dual import Kernel
 
 DECODERS = ["known_sets", "top_k", "threshold"]
+TagData: TypeAlias = Iterable[Iterable[str]] | ArrayLike  # lists of tags, or a 0/1 matrix
 
 
 def check_kernel_memory(n: int, n_components: int | None, bytes_a_pair: int) -> None:
@@ -49,58 +50,67 @@ def check_kernel_memory(n: int, n_components: int | None, bytes_a_pair: int) -> 
         check_memory(needed, job, "Lower n_components (--components).")
 
 
-def _named_tags(y: Any) -> tuple[TagMatrix, Any, str]:
+def without_own_term(K: Matrix, rows: Indices) -> Matrix:
+    """Given the kernel of these training `rows`, zero each one's entry for itself, in place."""
+    K[np.arange(len(rows)), rows] = 0
+    return K
+
+
+def _named_tags(y: TagData) -> tuple[TagMatrix, Labels, str]:
     if (form := tag_form(y)) in ("matrix", "sparse"):
         raise InputError("With a taxonomy the tags need names: give lists, or a DataFrame.")
-    return to_tag_matrix([[str(label)] for label in y] if form == "labels" else y)
+    return to_tag_matrix([[str(label)] for label in np.ravel(y)] if form == "labels" else y)
 
 
 class Tagger(Model):
-    _saved: tuple[str, ...] = "form_", "edges_"
+    """It is no scikit-learn classifier, since their cross-validation refuses lists of tags."""
 
-    taxonomy: Any
-    edges_: Indices
+    _saved: ClassVar[tuple[str, ...]] = "form_", "edges_"
+    taxonomy: Taxonomy | None
 
-    def _decode(self, X: Features, top: int | None = None) -> tuple[TagMatrix, Matrix]:
-        """Return the tags chosen, by the decoder or as the `top` best, and all tags' scores."""
+    def _decode(self, X: Features, top: int | None = None) -> tuple[TagMatrix, Matrix, Matrix]:
+        """Return the tags chosen, by the decoder or as the `top` best; the scores; the raw ones."""
         raise NotImplementedError
+
+    def _class_probabilities(self, raw: Matrix) -> Matrix | None:
+        return None
 
     def predict(self, X: Features) -> Any:
         """Return tags in the form that `fit` was given. Lists have the likeliest tag first."""
-        chosen, scores = self._decode(X)
+        chosen, scores, _ = self._decode(X)
         order = np.argsort(-scores, axis=1, kind="stable")
         return from_tag_matrix(chosen, self.classes_, self.form_, order)
 
     def answers(self, X: Features, top: int | None = None) -> Answers:
         """Return each row's tags as text, by the decoder or the `top` best, and all scores."""
-        return self._as_answers(*self._decode(X, top))
-
-    def _as_answers(self, chosen: TagMatrix, scores: Matrix, p: Matrix | None = None) -> Answers:
+        chosen, scores, raw = self._decode(X, top)
         order = np.argsort(-scores, axis=1, kind="stable")
-        if self.form_ != "labels":
-            return Answers(
-                scores, p, from_tag_matrix(chosen, self.classes_.astype(str), "lists", order)
-            )
-        labels = from_tag_matrix(chosen, self.classes_, "labels", order)
-        both = np.hstack([-scores, scores]) if scores.shape[1] < len(self.classes_) else scores
-        return Answers(both, p, [[str(label)] for label in labels])
+        if self.form_ == "labels":
+            labels = from_tag_matrix(chosen, self.classes_, "labels", order)
+            tags = [[str(label)] for label in labels]
+        else:
+            tags = from_tag_matrix(chosen, self.classes_.astype(str), "lists", order)
+        if scores.shape[1] < len(self.classes_):  # one column stands for two labels
+            scores = np.hstack([-scores, scores])
+        return Answers(scores, self._class_probabilities(raw), tags)
 
-    def score(self, X: Features, y: Any) -> float:
+    def score(self, X: Features, y: TagData) -> float:
         """Return the pooled F1 of the predictions. With a tree, the ancestors count too."""
-        if self.taxonomy is not None:
-            Y, tags, _ = _named_tags(y)
-            truth = implied_tags([tags[row].astype(str).tolist() for row in Y], self.taxonomy)
-            answers = [self.classes_[row].tolist() for row in self._decode(X)[0]]
-            return tag_scores(truth, answers)["pooled_f1"]
-        return tag_scores(y, self.predict(X))["pooled_f1"]
+        if self.taxonomy is None:
+            return tag_scores(y, self.predict(X))["pooled_f1"]
+        Y, tags, _ = _named_tags(y)
+        truth = implied_tags([tags[row].astype(str).tolist() for row in Y], self.taxonomy)
+        answers = [self.classes_[row].tolist() for row in self._decode(X)[0]]
+        return tag_scores(truth, answers)["pooled_f1"]
 
-    def _training_data(self, X: Features, y: Any) -> tuple[Matrix, TagMatrix]:
+    def _training_data(self, X: Features, y: TagData) -> tuple[Matrix, TagMatrix]:
+        self.report_ = Report()
         tag_form(y)
         X = dense_rows(check_features(self, X))
         check_magnitude(X)
         if self.taxonomy is None:
             Y, self.classes_, self.form_ = to_tag_matrix(y)
-            self.edges_ = np.empty((0, 2), np.intp)
+            self.edges_: Indices = np.empty((0, 2), np.intp)
         else:
             check_taxonomy(self.taxonomy)
             Y, tags, self.form_ = _named_tags(y)
@@ -112,111 +122,70 @@ class Tagger(Model):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.required = tags.target_tags.multi_output = True
-        tags.input_tags.pairwise = getattr(self, "kernel", None) == "precomputed"
+        tags.input_tags.pairwise = vars(self).get("kernel") == "precomputed"
         return tags
 
 
-def _check_kernel_options(tagger: "KernelTagger") -> None:
-    check_choice("kernel", tagger.kernel, [*KERNELS, "precomputed"])
-    check_choice("decoder", tagger.decoder, DECODERS)
-    check_positive(**({} if tagger.gamma == "scale" else {"gamma": tagger.gamma}))
-    check_integer("degree", tagger.degree)
-    check_integer("k", tagger.k)
-    check_number("balance", tagger.balance, 0, 1)
-    if KERNELS.get(tagger.kernel) == "poly":
-        check_number("coef0", tagger.coef0)
-    if tagger.threshold != "auto":
-        check_number("threshold", tagger.threshold)
-    if tagger.pivot is not None:
-        check_number("pivot", tagger.pivot)
-    if tagger.shrinkage is not None:
-        check_positive(shrinkage=tagger.shrinkage)
-        if tagger.kernel == "precomputed":
-            raise InputError("shrinkage needs features, and not a precomputed kernel.")
-    if (m := getattr(tagger, "n_components", None)) is not None:
-        check_integer("n_components", m)
-        if tagger.kernel == "precomputed":
-            raise InputError("n_components needs features, and not a precomputed kernel.")
-
-
-def _kernel_batches(tagger: "KernelTagger", X: Features) -> Iterator[Matrix]:
-    X = check_new_features(tagger, X)
-    tagger._check_options()
-    size = int(np.clip(2**25 // max(len(tagger.dual_coef_), len(tagger.known_sets_)), 1, 2048))
-    for rows in even_slices(X.shape[0], size):
-        batch = dense_rows(X, rows)
-        batch = whitened(batch, tagger.whitening_) if tagger.whitening_ else batch
-        given = tagger.kernel == "precomputed"
-        yield batch if given else kernel_matrix(batch, tagger.X_fit_, *tagger._kernel_options())
-
-
-def _decode_tags(tagger: "KernelTagger", X: Features, top: int | None) -> tuple[TagMatrix, Matrix]:
-    decoder, k = ("top_k", top) if top else (tagger.decoder, tagger.k)
-    automatic = tagger.threshold == "auto"
-    threshold = getattr(tagger, "threshold_", 0) if automatic else tagger.threshold
-    if decoder == "threshold" and threshold is None:
-        raise InputError("threshold='auto' is worked out in fit. Fit again, or give a number.")
-    chosen, parts = [], []
-    for K in _kernel_batches(tagger, X):
-        scores = tagger._balanced(tagger._raw_scores(K))
-        if decoder == "known_sets" or tagger.form_ == "labels":
-            chosen.append(tagger.known_sets_[tagger._set_scores(K).argmax(axis=1)])
-        elif decoder == "top_k":
-            chosen.append(mark_top_k(scores, k) & (tagger.frequency_ > 0))
-        else:
-            chosen.append(np.greater(scores, np.asarray(threshold)))
-        parts.append(scores)
-    return np.concatenate(chosen), np.concatenate(parts)
-
-
-def without_own_term(K: Matrix, rows: Indices) -> Matrix:
-    """Given the kernel of these training `rows`, zero each one's entry for itself, in place."""
-    K[np.arange(len(rows)), rows] = 0
-    return K
-
-
+@dataclass(eq=False, repr=False)
 class KernelTagger(Tagger):
-    _saved: tuple[str, ...] = (
-        "X_fit_",
-        "gamma_",
-        "whitening_",
-        "known_sets_",
-        "set_index_",
-        "frequency_",
-        "dual_coef_",
-        "intercept_",
-        "threshold_",
-    )
+    """A tagger whose scores are K D + b. Its subclasses differ in how they find D."""
 
+    kernel: str = "rbf"
+    _: KW_ONLY
+    gamma: float | Literal["scale"] = "scale"
+    degree: int = 2
+    coef0: float = 1.0
+    decoder: str = "threshold"
+    k: int = 5
+    threshold: float | Literal["auto"] = "auto"
+    balance: float = 0.0
+    pivot: float | None = None
+    shrinkage: float | None = None
+    taxonomy: Taxonomy | None = None
+
+    _saved = "X_fit_", "gamma_", "whitening_", "known_sets_", "set_index_", "frequency_"
+    _saved += "dual_coef_", "intercept_", "threshold_"
     _bytes_a_pair = 8  # of memory, while training
     _sharpness = 2.0  # of the default Gaussian kernel
     _penalty = "C"  # the option that the default tagger tunes
-    _readouts: Sequence[Mapping[str, Any]] = [{}]  # and the ways to score tags that it tries
+    _readouts: ClassVar[Sequence[Mapping[str, object]]] = [
+        {}
+    ]  # and the ways to score that it tries
     _absent = 0.0  # the score of a tag for which there is no evidence
-    whitening_: Any
 
     def _solve(self, K: Matrix, Y: TagMatrix) -> None:
         """Set `dual_coef_`, (n, T), and `intercept_`, (T,)."""
         raise NotImplementedError
 
-    def _solve_low_rank(self, X: Matrix, Y: TagMatrix, m: int, rows: Indices) -> Matrix:
-        """Do the same with `m` landmarks, and set `X_fit_`. Return `_left_out` for `rows`."""
-        raise NotImplementedError
-
     def _check_options(self) -> None:
-        _check_kernel_options(self)
+        check_choice("kernel", self.kernel, [*KERNELS, "precomputed"])
+        check_choice("decoder", self.decoder, DECODERS)
+        check_integer("degree", self.degree)
+        check_integer("k", self.k)
+        check_number("balance", self.balance, 0, 1)
+        if self.gamma != "scale":
+            check_positive(gamma=self.gamma)
+        if KERNELS.get(self.kernel) == "poly":
+            check_number("coef0", self.coef0)
+        if self.threshold != "auto":
+            check_number("threshold", self.threshold)
+        if self.pivot is not None:
+            check_number("pivot", self.pivot)
+        if self.shrinkage is not None:
+            check_positive(shrinkage=self.shrinkage)
+            if self.kernel == "precomputed":
+                raise InputError("shrinkage needs features, and not a precomputed kernel.")
 
     def _check_room(self, n: int) -> None:
-        check_kernel_memory(n, getattr(self, "n_components", None), self._bytes_a_pair)
+        check_kernel_memory(n, vars(self).get("n_components"), self._bytes_a_pair)
 
-    def fit(self, X: Features, y: Any) -> Self:
+    def fit(self, X: Features, y: TagData) -> Self:
         """Train on features (or a precomputed kernel) `X` and tags `y`: lists or a 0/1 matrix."""
         self._check_options()
-        self.report_ = Report()
         X, Y = self._training_data(X, y)
         self._check_room(len(X))
-        self.whitening_ = self.shrinkage and tag_whitening(X, Y, self.shrinkage)
-        X = whitened(X, self.whitening_) if self.whitening_ else X
+        self.whitening_ = tag_whitening(X, Y, self.shrinkage) if self.shrinkage else None
+        X = whiten(X, self.whitening_) if self.whitening_ else X
         if self.kernel != "precomputed":
             kind, given = KERNELS[self.kernel], self.gamma != "scale"
             self.gamma_ = float(self.gamma) if given else default_gamma(X, kind, self._sharpness)
@@ -224,7 +193,7 @@ class KernelTagger(Tagger):
             raise InputError(f"A precomputed kernel must be square, not of shape {X.shape}.")
         self.known_sets_, self.set_index_ = distinct_sets(Y)
         self.frequency_ = Y.mean(axis=0)
-        rows = np.random.default_rng(0).permutation(len(Y))[:500]
+        rows = np.random.default_rng(0).permutation(len(Y))[:500]  # these set the threshold
         with reporting_failure(type(self).__name__):
             left_out = self._train(X, Y, rows)
         self.threshold_ = None
@@ -234,8 +203,6 @@ class KernelTagger(Tagger):
 
     def _train(self, X: Matrix, Y: TagMatrix, rows: Indices) -> Matrix:
         """Solve, and return the left-out scores of `rows` if the threshold needs them."""
-        if (m := getattr(self, "n_components", None)) is not None and m < len(X):
-            return self._solve_low_rank(X, Y, m, rows)
         K = X
         if self.kernel != "precomputed":
             self.X_fit_, K = X.copy(), kernel_matrix(X, None, *self._kernel_options())
@@ -244,11 +211,24 @@ class KernelTagger(Tagger):
         self._solve(K, Y)
         return self._left_out(K, rows) if self.threshold == "auto" else np.empty(0)
 
-    def _kernel_options(self) -> tuple[str, float, int, float]:
+    def _kernel_options(self) -> Kernel:
         return KERNELS[self.kernel], self.gamma_, self.degree, self.coef0
+
+    def _kernel_batches(self, X: Features) -> Iterator[Matrix]:
+        X = check_new_features(self, X)
+        self._check_options()
+        size = int(np.clip(2**25 // max(len(self.dual_coef_), len(self.known_sets_)), 1, 2048))
+        for rows in even_slices(X.shape[0], size):
+            batch = dense_rows(X, rows)
+            batch = whiten(batch, self.whitening_) if self.whitening_ else batch
+            given = self.kernel == "precomputed"
+            yield batch if given else kernel_matrix(batch, self.X_fit_, *self._kernel_options())
 
     def _raw_scores(self, K: Matrix) -> Matrix:
         return np.asarray(K @ self.dual_coef_ + self.intercept_)
+
+    def _raw(self, X: Features) -> Matrix:
+        return np.concatenate([self._raw_scores(K) for K in self._kernel_batches(X)])
 
     def _left_out(self, K: Matrix, rows: Indices) -> Matrix:
         return self._raw_scores(without_own_term(K[rows], rows))
@@ -258,17 +238,53 @@ class KernelTagger(Tagger):
         return parents_first(balance_scores(raw, self.frequency_, self.balance, pivot), self.edges_)
 
     def _set_scores(self, K: Matrix) -> Matrix:
+        """Score each known set by the dot product of its centred code with the centred scores."""
         estimate = (self._raw_scores(K) - self._absent) / (1 - self._absent)  # 0 absent, 1 present
         codes = tag_codes(self.known_sets_, self.frequency_, 0)
         return np.asarray((estimate - self.frequency_) @ codes.T)
 
-    def _raw(self, X: Features) -> Matrix:
-        return np.concatenate([self._raw_scores(K) for K in _kernel_batches(self, X)])
+    def _best_sets(self, K: Matrix) -> TagMatrix:
+        return np.asarray(self.known_sets_[self._set_scores(K).argmax(axis=1)])
 
-    def _decode(self, X: Features, top: int | None = None) -> tuple[TagMatrix, Matrix]:
-        return _decode_tags(self, X, top)
+    def _decode(self, X: Features, top: int | None = None) -> tuple[TagMatrix, Matrix, Matrix]:
+        check_is_fitted(self)
+        if self.form_ == "labels" or (self.decoder == "known_sets" and not top):
+            parts = [(self._best_sets(K), self._raw_scores(K)) for K in self._kernel_batches(X)]
+            chosen, raw = map(np.concatenate, zip(*parts, strict=True))
+            return chosen, self._balanced(raw), raw
+        k = top or (self.k if self.decoder == "top_k" else None)
+        threshold = self.threshold_ if self.threshold == "auto" else self.threshold
+        if not k and threshold is None:
+            raise InputError("threshold='auto' is worked out in fit. Fit again, or give a number.")
+        scores = self._balanced(raw := self._raw(X))
+        return choose_tags(scores, k, threshold or 0.0), scores, raw
 
     def decision_function(self, X: Features) -> Matrix:
         """Return a score for each tag, (n, T); (n,) if trained on one of two labels an image."""
         scores = self._balanced(self._raw(X))
         return scores[:, 0] if self.form_ == "labels" and scores.shape[1] == 1 else scores
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LandmarkTagger(KernelTagger):
+    """A kernel tagger that can also train on the kernel with a few landmarks."""
+
+    n_components: int | None = None
+    random_state: Seed = 0
+
+    def _solve_low_rank(self, X: Matrix, Y: TagMatrix, landmarks: Matrix, rows: Indices) -> Matrix:
+        """Do as `_solve` does, and set `X_fit_`. Return the left-out scores of `rows`."""
+        raise NotImplementedError
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if self.n_components is not None:
+            check_integer("n_components", self.n_components)
+            if self.kernel == "precomputed":
+                raise InputError("n_components needs features, and not a precomputed kernel.")
+
+    def _train(self, X: Matrix, Y: TagMatrix, rows: Indices) -> Matrix:
+        if self.n_components is None or self.n_components >= len(X):
+            return super()._train(X, Y, rows)
+        chosen = np.sort(make_rng(self.random_state).permutation(len(X))[: self.n_components])
+        return self._solve_low_rank(X, Y, X[chosen], rows)

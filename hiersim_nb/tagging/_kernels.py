@@ -6,8 +6,6 @@
 __all__ = ['distinct_sets', 'tag_codes', 'output_gram']
 
 # %% ../../nbs/3_library/33_kernels.ipynb #ecc58ed2
-from typing import Any
-
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.preprocessing import normalize
@@ -25,7 +23,9 @@ def distinct_sets(Y: TagMatrix) -> tuple[TagMatrix, Indices]:
     return Y[first], index
 
 # %% ../../nbs/3_library/33_kernels.ipynb #768255d7
-def tag_codes(sets: TagMatrix, frequency: Vector, weighting: float, scale: Any = 1.0) -> Matrix:
+def tag_codes(
+    sets: TagMatrix, frequency: Vector, weighting: float, scale: Vector | float = 1.0
+) -> Matrix:
     """Return psi for each set. A tag that is always or never on has no part in it."""
     variance = frequency * (1 - frequency)
     return np.asarray(

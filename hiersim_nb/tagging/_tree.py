@@ -6,8 +6,7 @@
 __all__ = ['tree_columns', 'with_ancestors', 'parents_first', 'edge_lengths', 'keyword_tree', 'implied_tags']
 
 # %% ../../nbs/3_library/37_tag_trees.ipynb #71a22f70
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from ..taxonomy._ancestors import Ancestors
 from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/3_library/37_tag_trees.ipynb #d58e9fcc
-def tree_columns(tags: Any, tree: Taxonomy) -> tuple[Labels, Indices, Indices]:
+def tree_columns(tags: Iterable[Hashable], tree: Taxonomy) -> tuple[Labels, Indices, Indices]:
     """Return the tags with their ancestors, sorted; the column of each tag; and the edges."""
     ancestors, added = Ancestors(tree, tree._find(tags)), int(tree.names[0] == ROOT)
     if added and not ancestors.classes.all():
@@ -30,7 +29,9 @@ def tree_columns(tags: Any, tree: Taxonomy) -> tuple[Labels, Indices, Indices]:
     return classes, column[ancestors.classes - added], column[pairs[pairs[:, 1] >= 0]]
 
 
-def with_ancestors(Y: TagMatrix, tags: Any, tree: Taxonomy) -> tuple[TagMatrix, Labels, Indices]:
+def with_ancestors(
+    Y: TagMatrix, tags: Iterable[Hashable], tree: Taxonomy
+) -> tuple[TagMatrix, Labels, Indices]:
     """Return the larger matrix, the names of its columns, and the edges."""
     classes, columns, edges = tree_columns(tags, tree)
     closed = np.zeros((len(classes), len(Y)), bool)

@@ -7,99 +7,110 @@ __all__ = ['AutoTagger']
 
 # %% ../../nbs/3_library/40_default_tagger.ipynb #2dbae1fa
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, Self, TypeAlias, cast
+from itertools import chain
+from operator import itemgetter
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Features, Indices, Matrix, Seed, can_whiten
 from .._core.folds import make_folds
 from .._core.kernels import default_gamma, gaussian
 from .._core.options import check_choice, check_integer, check_option
 from .._core.registry import TAGGERS, build
-from .._core.results import Answers, Report
+from .._core.results import Folds
 from .._core.search import CrossValidation, search_scale, searching
 from .._core.tags import TagMatrix
 from .._core.validation import check_new_features, make_rng
-from ..decision._bursts import groups_of_tagged
+from ..decision._distances import groups_of_tagged
+from ..decision._whitened import tag_whitening, whiten
 from ..errors import InputError
 from ..metrics.tagging import tag_scores
-from ._base import DECODERS, KernelTagger, Tagger, check_kernel_memory
-from ._calibration import calibrate_tags, tag_probabilities
-from ._decoding import balance_scores, mark_top_k, threshold_for
+from ._base import DECODERS, KernelTagger, TagData, Tagger, check_kernel_memory
+from hiersim_nb.tagging._decoding import (
+    TagCurve,
+    balance_scores,
+    calibrate_tags,
+    choose_tags,
+    mark_top_k,
+    threshold_for,
+)
 from ._tree import parents_first
-from ._whitening import tag_whitening, whitened
 from ..taxonomy.tree import Taxonomy
 
-# %% ../../nbs/3_library/40_default_tagger.ipynb #b807e787
+# %% ../../nbs/3_library/40_default_tagger.ipynb #6c67ae9e
 _Settings: TypeAlias = dict[str, Any]
 _Fitted: TypeAlias = list[tuple[KernelTagger, Matrix]]  # each fold's tagger and held-out kernel
+_Decoding: TypeAlias = tuple[_Settings, TagMatrix]  # a way to decode, and its held-out answers
 
 
+def _cuts(
+    settings: _Settings, scores: Matrix, ks: Iterable[int], thresholds: Iterable[float]
+) -> Iterator[_Decoding]:
+    """Yield the decodings that take the k best `scores`, and those that take all above a value."""
+    for k in ks:
+        yield settings | {"decoder": "top_k", "k": k}, mark_top_k(scores, k)
+    for value in thresholds:
+        yield settings | {"decoder": "threshold", "threshold": value}, scores > value
+
+
+def _best_of_each(decodings: Iterable[_Decoding], Y: TagMatrix, scoring: str) -> list[_Settings]:
+    """Return the best settings of each decoder, with their held-out F1 for the true tags `Y`."""
+    best: dict[str, _Settings] = {}
+    for settings, answers in decodings:
+        scores, name = tag_scores(Y, answers), settings["decoder"]
+        f1 = {key: scores[key] for key in ["per_tag_f1", "pooled_f1"]}
+        f1["mean_f1"] = sum(f1.values()) / 2
+        if name not in best or f1[scoring] > best[name][scoring]:
+            best[name] = {"settings": settings, **f1}
+    return list(best.values())
+
+# %% ../../nbs/3_library/40_default_tagger.ipynb #0235c27e
 def _decodings(
-    folds: _Fitted, Y: TagMatrix, decoders: Sequence[str], k: int | None, readouts: Any, few: bool
-) -> Iterator[tuple[_Settings, TagMatrix]]:
-    """Yield each way to decode, with its answers for the held-out rows, whose tags are `Y`."""
-    counts = Y.sum() * np.array([1.1] if few else [0.8, 0.9, 1, 1.1, 1.25, 1.5])
-    ks = [k] if k else sorted({max(round(count / len(Y)), 1) for count in counts})
+    folds: _Fitted, Y: TagMatrix, auto: "AutoTagger", few: bool = False
+) -> Iterator[_Decoding]:
+    """Yield the ways to decode a fit that the options of `auto` leave open, or only a `few`."""
+    free = ["threshold"] if few or auto.taxonomy else DECODERS
+    decoders = free if auto.decoder == "auto" else [auto.decoder]
     if "known_sets" in decoders:
-        answers = [t.known_sets_[t._set_scores(K).argmax(axis=1)] for t, K in folds]
-        yield {"decoder": "known_sets"}, np.concatenate(answers)
-    for readout in readouts if set(decoders) != {"known_sets"} else []:
+        yield {"decoder": "known_sets"}, np.concatenate([t._best_sets(K) for t, K in folds])
+    if decoders == ["known_sets"]:
+        return
+    counts = Y.sum() * np.array([1.1] if few else [0.8, 0.9, 1, 1.1, 1.25, 1.5])
+    ks = [auto.k] if auto.k else sorted({max(round(count / len(Y)), 1) for count in counts})
+    for readout in folds[0][0]._readouts:
+        if readout.get("votes") and (few or auto.n_components):
+            continue
         raw = [t.set_params(**readout)._raw_scores(K) for t, K in folds]
         pooled = np.concatenate(raw)
         pivots = [threshold_for(pooled, Y.sum() * n) for n in ([1.3, 2] if few else [1.3, 2, 4])]
         balances = [(b, pivot) for pivot in pivots for b in ([0.5] if few else [0.25, 0.5])]
-        for balance, pivot in [*[(0.0, None)] * (not few), *balances]:
+        for balance, pivot in balances if few else [(0.0, None), *balances]:
             reading = {**readout, "balance": balance, "pivot": pivot}
             pairs = zip(folds, raw, strict=True)
             scores = np.concatenate([t.set_params(**reading)._balanced(r) for (t, _), r in pairs])
-            for size in ks if "top_k" in decoders else []:
-                yield {**reading, "decoder": "top_k", "k": size}, mark_top_k(scores, size)
-            for count in counts if "threshold" in decoders else []:
-                threshold = threshold_for(scores, count)
-                settings = {**reading, "decoder": "threshold", "threshold": threshold}
-                yield settings, scores > threshold
-
-# %% ../../nbs/3_library/40_default_tagger.ipynb #53e207be
-def _f1(Y: TagMatrix, answers: TagMatrix) -> dict[str, float]:
-    scores = tag_scores(Y, answers)
-    f1 = {key: scores[key] for key in ["per_tag_f1", "pooled_f1"]}
-    return f1 | {"mean_f1": sum(f1.values()) / 2}
-
-
-def _best_decodings(
-    folds: _Fitted, Y: TagMatrix, auto: "AutoTagger", few: bool = False
-) -> list[tuple[_Settings, dict[str, float]]]:
-    """Return the best settings of each decoder, with their held-out scores."""
-    best: dict[str, tuple[_Settings, dict[str, float]]] = {}
-    free = ["threshold"] if few or auto.taxonomy else DECODERS
-    decoders, scoring = free if auto.decoder == "auto" else [auto.decoder], auto.scoring
-    plain = few or auto.n_components
-    readouts = [r for r in folds[0][0]._readouts if not (plain and r.get("votes"))]
-    for decoding, answers in _decodings(folds, Y, decoders, auto.k, readouts, few):
-        f1, name = _f1(Y, answers), decoding["decoder"]
-        if name not in best or f1[scoring] > best[name][1][scoring]:
-            best[name] = decoding, f1
-    return list(best.values())
+            thresholds = [threshold_for(scores, n) for n in counts if "threshold" in decoders]
+            yield from _cuts(reading, scores, ks if "top_k" in decoders else [], thresholds)
 
 # %% ../../nbs/3_library/40_default_tagger.ipynb #ea85ee7b
 def _distances(X: Matrix, Y: TagMatrix, train: Indices, shrinkage: float | None) -> Matrix:
     """Return the squared distance of every row from each training row."""
     if shrinkage:
-        X = whitened(X, tag_whitening(X[train], Y[train], shrinkage))
+        X = whiten(X, tag_whitening(X[train], Y[train], shrinkage))
     X = X - X.mean(axis=0)
     return np.asarray(euclidean_distances(X, X[train], squared=True), np.float32)
 
 
 def _fit_fold(
-    Y: Any, train: tuple[Indices, Matrix], held_out: Indices, tagger: KernelTagger
+    Y: pd.DataFrame, train: tuple[Indices, Matrix], held_out: Indices, tagger: KernelTagger
 ) -> tuple[KernelTagger, Matrix]:
     """`train` has the rows and their distances. Return a fitted copy, and the held-out kernel."""
     K, K_held_out = (gaussian(train[1][rows], tagger.gamma) for rows in (train[0], held_out))
@@ -125,197 +136,88 @@ def _tune(start: _Settings, penalty: str, loss: Callable[[_Settings], float]) ->
     best = at(next(iter(widths)))
     search_scale(lambda tried: [clear(best | {penalty: v}) for v in tried], best[penalty], reach=6)
 
-# %% ../../nbs/3_library/40_default_tagger.ipynb #0fd10307
+# %% ../../nbs/3_library/40_default_tagger.ipynb #a1670f2a
 class _Search:
+    """The search for the best tagger, on the folds of features `X` and tags `Y`."""
+
     def __init__(
-        self, auto: "AutoTagger", X: Matrix, Y: TagMatrix, folds: Any, progress: Any
+        self,
+        auto: "AutoTagger",
+        X: Matrix,
+        Y: TagMatrix,
+        folds: Folds,
+        progress: Callable[[int], object],
     ) -> None:
         self.auto, self.X, self.Y, self.folds, self.progress = auto, X, Y, folds, progress
-        self.fit = partial(
-            _fit_fold, pd.DataFrame(Y, columns=auto.classes_ if auto.taxonomy else None)
-        )
-        self.losses: dict[tuple[Any, ...], float] = {}
+        self.losses: dict[tuple[object, ...], float] = {}
         self.results: list[_Settings] = []
-        self.best: Any = None  # the loss, the settings and the fits
-        self.use(None)
+        self.best: tuple[float, _Settings, _Fitted] = np.inf, {}, []
+        self.whiten_with(None)
 
-    def use(self, shrinkage: float | None) -> None:
-        self.validation: Any = None  # so that there is room for the new distances
+    def whiten_with(self, shrinkage: float | None) -> None:
+        vars(self).pop("validation", None)  # so that there is room for the new distances
         folds = [((a, _distances(self.X, self.Y, a, shrinkage)), b) for a, b in self.folds]
-        self.validation = CrossValidation(self.fit, folds, self.Y, self.auto.n_jobs, self.progress)
+        fit = partial(_fit_fold, self.auto._named(self.Y))
+        self.validation = CrossValidation(fit, folds, self.Y, self.auto.n_jobs, self.progress)
         self.shrinkage = shrinkage
 
     def start(self, method: str) -> _Settings:
         default = build(TAGGERS, method)
-        sharpness, white = default._sharpness, self.shrinkage is not None
-        gamma = sharpness / 2 if white else default_gamma(self.X, "rbf", sharpness)
-        penalty = {default._penalty: getattr(default, default._penalty)}
-        return {"gamma": gamma, **penalty, "shrinkage": self.shrinkage}
+        sharpness, penalty = default._sharpness, default._penalty
+        gamma = sharpness / 2 if self.shrinkage else default_gamma(self.X, "rbf", sharpness)
+        return {"gamma": gamma, penalty: default.get_params()[penalty], "shrinkage": self.shrinkage}
 
     def read(self, method: str, settings: _Settings, fits: _Fitted, few: bool) -> list[_Settings]:
-        best = _best_decodings(fits, self.validation.truth, self.auto, few)
-        return [{"method": method, "settings": settings | d, **f1} for d, f1 in best]
+        """Record and return the best that each decoder makes of one fit."""
+        Y = self.validation.truth
+        best = _best_of_each(_decodings(fits, Y, self.auto, few), Y, self.auto.scoring)
+        found = [{"method": method, **own, "settings": settings | own["settings"]} for own in best]
+        self.results += found
+        return found
 
     def loss(self, method: str, settings: _Settings) -> float:
         if (key := (method, *settings.values())) not in self.losses:
             tagger = build(TAGGERS, method, n_jobs=1, taxonomy=self.auto.taxonomy, **settings)
             [fits] = self.validation.run([tagger])
-            self.results += self.read(method, settings, fits, few=True)
-            loss = self.losses[key] = -self.results[-1][self.auto.scoring]
-            self.best = self.best if self.best and self.best[0] <= loss else (loss, settings, fits)
+            self.losses[key] = -self.read(method, settings, fits, few=True)[-1][self.auto.scoring]
+            if self.losses[key] < self.best[0]:
+                self.best = self.losses[key], settings, fits
         return self.losses[key]
 
-# %% ../../nbs/3_library/40_default_tagger.ipynb #e4363670
-def _search_taggers(search: _Search, methods: list[str]) -> tuple[list[_Settings], Matrix]:
-    """Return all results, the winner first, and the winner's held-out scores."""
-    winners, scoring = [], search.auto.scoring
-    for k, method in enumerate(sorted(dict.fromkeys(methods), key=lambda m: m != "kernel-ridge")):
-        search.best, to_beat = None, min(search.losses.values(), default=np.inf)
-        loss = search.loss(method, search.start(method))
-        for shrinkage in [4.0, 1.0, 0.25] if k == 0 and can_whiten(search.X) else []:
-            before = search.shrinkage
-            search.use(shrinkage)
-            if (new := search.loss(method, search.start(method))) >= loss:
-                search.use(before)
-                break
-            loss = new
-        if loss < to_beat + 0.01:
-            penalty = build(TAGGERS, method)._penalty
-            _tune(search.start(method), penalty, partial(search.loss, method))
-        _, settings, fits = search.best
-        search.results += (found := search.read(method, settings, fits, few=loss > to_beat + 0.03))
-        best = max(found, key=lambda result: result[scoring])
-        defaults = fits[0][0]._readouts[0]
-        readout = {key: best["settings"].get(key, value) for key, value in defaults.items()}
-        raw = [t.set_params(**readout)._raw_scores(K) for t, K in fits]
-        winners.append((best, np.concatenate(raw)))
-    best, held_out = max(winners, key=lambda pair: pair[0][scoring])
-    others = [r for k, r in enumerate(search.results) if r != best and r not in search.results[:k]]
-    return [best, *sorted(others, key=lambda result: -result[scoring])], held_out
+    def run(self, methods: list[str]) -> tuple[list[_Settings], Matrix]:
+        """Return all results, the winner first, and the winner's held-out scores."""
+        winners, score = [], itemgetter(self.auto.scoring)
+        ordered = sorted(dict.fromkeys(methods), key=lambda method: method != "kernel-ridge")
+        for k, method in enumerate(ordered):
+            self.best, to_beat = (np.inf, {}, []), min(self.losses.values(), default=np.inf)
+            loss = self.loss(method, self.start(method))
+            for shrinkage in [4.0, 1.0, 0.25] if k == 0 and can_whiten(self.X) else []:
+                before = self.shrinkage
+                self.whiten_with(shrinkage)
+                if (new := self.loss(method, self.start(method))) >= loss:
+                    self.whiten_with(before)
+                    break
+                loss = new
+            if loss < to_beat + 0.01:
+                _tune(
+                    self.start(method), build(TAGGERS, method)._penalty, partial(self.loss, method)
+                )
+            _, settings, fits = self.best
+            best = max(self.read(method, settings, fits, few=loss > to_beat + 0.03), key=score)
+            defaults = fits[0][0]._readouts[0]
+            readout = {key: best["settings"].get(key, value) for key, value in defaults.items()}
+            raw = [t.set_params(**readout)._raw_scores(K) for t, K in fits]
+            winners.append((best, np.concatenate(raw)))
+        best, held_out = max(winners, key=lambda pair: score(pair[0]))
+        others = [r for k, r in enumerate(self.results) if r != best and r not in self.results[:k]]
+        return [best, *sorted(others, key=score, reverse=True)], held_out
 
-# %% ../../nbs/3_library/40_default_tagger.ipynb #bdad2971
-def _decoded(auto: "_Calibrated", p: Matrix, decoding: _Settings) -> tuple[TagMatrix, Matrix]:
-    frequency = auto.calibration_["frequency"]
-    scores = parents_first(balance_scores(p, frequency, decoding["balance"], 0.1), auto.edges_)
-    if "k" in decoding:
-        return mark_top_k(scores, decoding["k"]) & (frequency > 0), scores
-    return scores > decoding["threshold"], scores
-
-
-def _choose_decoding(auto: "AutoTagger", p: Matrix, Y: TagMatrix) -> _Settings | None:
-    """Return how to decode probabilities, or None if the winner does better by itself."""
-    best, scoring = auto.cv_results_[0], auto.scoring
-    settings, to_beat, balances = best["settings"], best[scoring], [0.0, 0.25, 0.5, 0.75]
-    if auto.taxonomy and auto.decoder == "auto":
-        tried = [{"balance": 0.0, "threshold": t / 100} for t in np.arange(25, 61, 2.5).tolist()]
-        scoring, to_beat = "pooled_f1", 0
-    elif auto.form_ == "labels" or settings["decoder"] == "known_sets":
-        return None
-    elif settings["decoder"] == "top_k":
-        tried = [{"balance": b, "k": settings["k"]} for b in balances]
-    else:
-        tried = [{"balance": b, "threshold": t / 20} for b in balances for t in range(3, 12)]
-    f1 = [_f1(Y, _decoded(auto, p, decoding)[0])[scoring] for decoding in tried]
-    return tried[np.argmax(f1)] if max(f1) >= to_beat else None
-
-# %% ../../nbs/3_library/40_default_tagger.ipynb #b2115c4b
-def _candidates(auto: "AutoTagger", n: int) -> list[str]:
-    """Check the options, and that `n` images will fit. Return the methods to try."""
-    check_option("methods", auto.methods, Iterable, lambda _: True, "a list of names")
-    methods = [auto.methods] if isinstance(auto.methods, str) else list(auto.methods)
-    for method in methods or [""]:
-        check_choice("method", method, [name for name in TAGGERS if name != "auto"])
-    check_choice("decoder", auto.decoder, ["auto", *DECODERS])
-    check_choice("scoring", auto.scoring, ["mean_f1", "per_tag_f1", "pooled_f1"])
-    for name in ["k", "n_components"]:
-        if getattr(auto, name) is not None:
-            check_integer(name, getattr(auto, name))
-    check_integer("cv", auto.cv, least=2)
-    check_kernel_memory(n, auto.n_components, 16 + 4 * (auto.cv - 1))
-    exact = auto.n_components is None or auto.n_components >= n
-    if not (able := [m for m in methods if exact or hasattr(build(TAGGERS, m), "n_components")]):
-        raise InputError(f"{methods[0]!r} needs the whole kernel, and so no n_components.")
-    return able
-
-# %% ../../nbs/3_library/40_default_tagger.ipynb #f45e0cca
+# %% ../../nbs/3_library/40_default_tagger.ipynb #3890f970
 _SAMPLE = 5000
 
 
-def _fit(auto: "AutoTagger", X: Features, y: Any, given_groups: Any) -> None:
-    X, Y = auto._training_data(X, y)
-    methods, rng = auto._check_room(len(X)), make_rng(auto.random_state)
-    specific = np.delete(Y, auto.edges_[:, 1], axis=1)
-    groups, auto.report_.bursts = groups_of_tagged([X], specific, given_groups)
-    approximate = auto.n_components is not None and auto.n_components < len(X)
-    rows = np.sort(rng.permutation(len(X))[:_SAMPLE]) if approximate else slice(None)
-    if not (folds := make_folds(np.zeros(len(Y[rows]), int), auto.cv, groups[rows], rng)):
-        raise InputError(f"Choosing a tagger needs two images or more, but got {len(Y)} sample.")
-    with searching("Choosing a tagger", auto.verbose) as progress:
-        auto.cv_results_, scores = _search_taggers(
-            _Search(auto, X[rows], Y[rows], folds, progress), methods
-        )
-    best, held_out = auto.cv_results_[0], np.concatenate([own for _, own in folds])
-    tagger = build(
-        TAGGERS, best["method"], n_jobs=auto.n_jobs, taxonomy=auto.taxonomy, **best["settings"]
-    )
-    if approximate:
-        seed = rng.randint(2**31 - 1)
-        tagger.set_params(n_components=auto.n_components, random_state=seed, threshold="auto")
-        train, held_out = make_folds(np.zeros(len(Y), int), 5, groups, rng)[0]
-        tags = pd.DataFrame(Y[train], columns=auto.classes_ if auto.taxonomy else None)
-        held_out = held_out[:_SAMPLE]
-        scores = clone(tagger).fit(X[train], tags)._raw(X[held_out])
-    auto.best_estimator_ = tagger.fit(X, y)
-    auto.calibration_ = calibrate_tags(scores, Y[held_out], Y.mean(axis=0))
-    auto.decoding_ = _choose_decoding(auto, auto._probabilities(scores), Y[held_out])
-
-# %% ../../nbs/3_library/40_default_tagger.ipynb #c5655963
-def _has_probabilities(auto: "_Calibrated") -> bool:
-    return vars(auto).get("calibration_", True) is not None
-
-
-class _Calibrated(Tagger):
-    decoding_: _Settings | None
-
-    def _probabilities(self, raw: Matrix) -> Matrix:
-        return np.minimum(parents_first(tag_probabilities(raw, self.calibration_), self.edges_), 1)
-
-    def _decode(self, X: Features, top: int | None = None) -> tuple[TagMatrix, Matrix]:
-        X = check_new_features(self, X)
-        if self.decoding_ is None:
-            return cast(KernelTagger, self.best_estimator_)._decode(X, top)
-        p = self._probabilities(self.best_estimator_._raw(X))
-        return _decoded(self, p, self.decoding_ | ({"k": top} if top else {}))
-
-    def answers(self, X: Features, top: int | None = None) -> Answers:
-        """Return each row's tags as text, with the scores and probabilities of all tags."""
-        p = None if self.calibration_ is None else self.predict_proba(X)
-        return self._as_answers(*self._decode(X, top), p)
-
-    def decision_function(self, X: Features) -> Matrix:
-        """Return the score by which each tag is ranked."""
-        X = check_new_features(self, X)
-        if self.decoding_ is not None and self.form_ != "labels":
-            return self._decode(X)[1]
-        return np.asarray(self.best_estimator_.decision_function(X))
-
-    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Features) -> Matrix:
-        """Return the probability of each of `classes_`, (n, T). No child is above its parent."""
-        check_is_fitted(self)
-        p = self._probabilities(self.best_estimator_._raw(check_new_features(self, X)))
-        if self.form_ != "labels":
-            return p
-        p = np.column_stack([1 - p, p]) if p.shape[1] < len(self.classes_) else p + 1e-12
-        return np.asarray(p / p.sum(axis=1, keepdims=True))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags = ClassifierTags(multi_label=True)
-        return tags
-
-# %% ../../nbs/3_library/40_default_tagger.ipynb #45c28f76
-class AutoTagger(_Calibrated):
+@dataclass(eq=False, repr=False)
+class AutoTagger(Tagger):
     """Choose a tagger, the width of its Gaussian kernel and its decoding by cross-validation.
 
     Parameters
@@ -357,38 +259,132 @@ class AutoTagger(_Calibrated):
         A sentence on the groups that validation kept together.
     """
 
+    methods: Sequence[str] = ("joint-svm", "kernel-ridge", "independent-svms")
+    _: KW_ONLY
+    decoder: str = "auto"
+    k: int | None = None
+    scoring: str = "mean_f1"
+    cv: int = 3
+    n_components: int | None = None
+    random_state: Seed = 0
+    n_jobs: int | None = -1
+    verbose: bool = False
+    taxonomy: Taxonomy | None = None
+
     _saved = "best_estimator_", "cv_results_", "calibration_", "decoding_"
 
-    def __init__(
-        self,
-        methods: Sequence[str] = ("joint-svm", "kernel-ridge", "independent-svms"),
-        *,
-        decoder: str = "auto",
-        k: int | None = None,
-        scoring: str = "mean_f1",
-        cv: int = 3,
-        n_components: int | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-        taxonomy: Taxonomy | None = None,
-    ) -> None:
-        self.methods = methods
-        self.decoder = decoder
-        self.k = k
-        self.scoring = scoring
-        self.cv = cv
-        self.n_components = n_components
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.taxonomy = taxonomy
-
     def _check_room(self, n: int) -> list[str]:
-        return _candidates(self, n)
+        """Check the options, and that `n` images will fit. Return the methods to try."""
+        check_option("methods", self.methods, Iterable, lambda _: True, "a list of names")
+        methods = [self.methods] if isinstance(self.methods, str) else list(self.methods)
+        for method in methods or [""]:
+            check_choice("method", method, [name for name in TAGGERS if name != "auto"])
+        check_choice("decoder", self.decoder, ["auto", *DECODERS])
+        check_choice("scoring", self.scoring, ["mean_f1", "per_tag_f1", "pooled_f1"])
+        for name, value in {"k": self.k, "n_components": self.n_components}.items():
+            if value is not None:
+                check_integer(name, value)
+        check_integer("cv", self.cv, least=2)
+        check_kernel_memory(n, self.n_components, 16 + 4 * (self.cv - 1))
+        exact = self.n_components is None or self.n_components >= n
+        able = [m for m in methods if exact or "n_components" in build(TAGGERS, m).get_params()]
+        if not able:
+            raise InputError(f"{methods[0]!r} needs the whole kernel, and so no n_components.")
+        return able
 
-    def fit(self, X: Features, y: Any, groups: Any = None) -> Self:
+    def _named(self, Y: TagMatrix) -> pd.DataFrame:
+        return pd.DataFrame(Y, columns=self.classes_ if self.taxonomy else None)
+
+    def fit(self, X: Features, y: TagData, groups: ArrayLike | None = None) -> Self:
         """Choose and train a tagger. Folds keep together the `groups`, or else any bursts."""
-        self.report_ = Report()
-        _fit(self, X, y, groups)
+        X, Y = self._training_data(X, y)
+        methods, rng = self._check_room(len(X)), make_rng(self.random_state)
+        specific = np.delete(Y, self.edges_[:, 1], axis=1)
+        groups, self.report_.bursts = groups_of_tagged([X], specific, groups)
+        approximate = self.n_components is not None and self.n_components < len(X)
+        rows = np.sort(rng.permutation(len(X))[:_SAMPLE]) if approximate else slice(None)
+        if not (folds := make_folds(np.zeros(len(Y[rows]), int), self.cv, groups[rows], rng)):
+            raise InputError(
+                f"Choosing a tagger needs two images or more, but got {len(Y)} sample."
+            )
+        with searching("Choosing a tagger", self.verbose) as progress:
+            self.cv_results_, raw = _Search(self, X[rows], Y[rows], folds, progress).run(methods)
+        best, held_out = self.cv_results_[0], np.concatenate([own for _, own in folds])
+        options = {"n_jobs": self.n_jobs, "taxonomy": self.taxonomy, **best["settings"]}
+        tagger: KernelTagger = build(TAGGERS, best["method"], **options)
+        if approximate:
+            seed = rng.randint(2**31 - 1)
+            tagger.set_params(n_components=self.n_components, random_state=seed, threshold="auto")
+            train, held_out = make_folds(np.zeros(len(Y), int), 5, groups, rng)[0]
+            held_out = held_out[:_SAMPLE]
+            raw = clone(tagger).fit(X[train], self._named(Y[train]))._raw(X[held_out])
+        self.best_estimator_ = tagger.fit(X, y)
+        self.calibration_ = calibrate_tags(raw, Y[held_out], Y.mean(axis=0))._asdict()
+        self.decoding_ = self._choose_decoding(self._probabilities(raw), Y[held_out])
         return self
+
+    def _choose_decoding(self, p: Matrix, Y: TagMatrix) -> _Settings | None:
+        """Return how to decode probabilities, or None if the winner does better by itself."""
+        winner, scoring, ks = self.cv_results_[0], self.scoring, []
+        settings, to_beat, balances = winner["settings"], winner[scoring], [0.0, 0.25, 0.5, 0.75]
+        thresholds = [t / 20 for t in range(3, 12)]
+        if self.taxonomy and self.decoder == "auto":
+            scoring, to_beat, balances = "pooled_f1", 0, [0.0]
+            thresholds = [t / 40 for t in range(10, 25)]
+        elif self.form_ == "labels" or settings["decoder"] == "known_sets":
+            return None
+        elif settings["decoder"] == "top_k":
+            ks, thresholds = [settings["k"]], []
+        tried = (_cuts({"balance": b}, self._balanced(p, b), ks, thresholds) for b in balances)
+        [best] = _best_of_each(chain.from_iterable(tried), Y, scoring)
+        decoding: _Settings = best["settings"]
+        del decoding["decoder"]  # a k or a threshold says that
+        return decoding if best[scoring] >= to_beat else None
+
+    def _probabilities(self, raw: Matrix) -> Matrix:
+        p = TagCurve(**self.calibration_).probabilities(raw)
+        return np.minimum(parents_first(p, self.edges_), 1)
+
+    def _balanced(self, p: Matrix, balance: float) -> Matrix:
+        scores = balance_scores(p, self.calibration_["frequency"], balance, 0.1)
+        return parents_first(scores, self.edges_)
+
+    def _decode(self, X: Features, top: int | None = None) -> tuple[TagMatrix, Matrix, Matrix]:
+        X = check_new_features(self, X)
+        if (decoding := self.decoding_) is None:
+            return self.best_estimator_._decode(X, top)
+        raw = self.best_estimator_._raw(X)
+        scores = self._balanced(self._probabilities(raw), decoding["balance"])
+        chosen = choose_tags(scores, top or decoding.get("k"), decoding.get("threshold", 0.0))
+        return chosen, scores, raw
+
+    def decision_function(self, X: Features) -> Matrix:
+        """Return the score by which each tag is ranked."""
+        X = check_new_features(self, X)
+        if self.decoding_ is not None and self.form_ != "labels":
+            return self._decode(X)[1]
+        return self.best_estimator_.decision_function(X)
+
+    def _has_probabilities(self) -> bool:
+        """The earliest model files hold no curve."""
+        return vars(self).get("calibration_", True) is not None
+
+    def _class_probabilities(self, raw: Matrix) -> Matrix | None:
+        if not self._has_probabilities():
+            return None
+        p = self._probabilities(raw)
+        if self.form_ != "labels":
+            return p
+        p = np.column_stack([1 - p, p]) if p.shape[1] < len(self.classes_) else p + 1e-12
+        return np.asarray(p / p.sum(axis=1, keepdims=True))
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Features) -> Matrix:
+        """Return the probability of each of `classes_`, (n, T). No child is above its parent."""
+        X = check_new_features(self, X)
+        return np.asarray(self._class_probabilities(self.best_estimator_._raw(X)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags(multi_label=True)
+        return tags

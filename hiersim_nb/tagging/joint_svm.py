@@ -6,23 +6,27 @@
 __all__ = ['JointSVM']
 
 # %% ../../nbs/3_library/36_joint_svm.ipynb #1e19b970
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._core.arrays import Indices, Matrix, Seed, Vector, even_slices
+from .._core.arrays import Indices, Matrix, Vector, even_slices
 from .._core.kernels import KERNELS, kernel_matrix
 from .._core.options import check_choice, check_integer, check_number, check_positive
 from .._core.tags import TagMatrix
 from ..errors import InputError
-from ._base import KernelTagger, without_own_term
+from ._base import LandmarkTagger, without_own_term
 from ._decoding import tag_vote, vote_of_best_sets
 from ._kernels import output_gram, tag_codes
-from ._low_rank import nystroem_features, solve_low_rank_dual
 from ._tree import edge_lengths
-from .dual import DualSolution, solve_joint_dual
-from ..taxonomy.tree import Taxonomy
+from hiersim_nb.tagging.dual import (
+    DualSolution,
+    nystroem_features,
+    solve_joint_dual,
+    solve_low_rank_dual,
+)
 
 # %% ../../nbs/3_library/36_joint_svm.ipynb #ad2bcd19
 def _dual_matrix(K: Matrix, codes: Matrix, among_sets: Matrix | None, index: Indices) -> Matrix:
@@ -39,85 +43,12 @@ def _known_set_scores(K: Matrix, alpha: Vector, among_sets: Matrix, index: Indic
     by_set = csr_array((alpha, (np.arange(len(alpha)), index)))
     return np.asarray(K @ by_set @ among_sets)
 
-# %% ../../nbs/3_library/36_joint_svm.ipynb #9f0de34a
+# %% ../../nbs/3_library/36_joint_svm.ipynb #8b599c90
 _WITH_CODES = ("linear", "tree")  # the output kernels that have a coordinate for each tag
 
 
-def _check_output_options(model: "_JointModel") -> None:
-    check_choice("output_kernel", model.output_kernel, [*KERNELS, "tree", "mahalanobis"])
-    if model.output_kernel == "tree" and model.taxonomy is None:
-        raise InputError("output_kernel='tree' needs a taxonomy.")
-    check_choice("readout", model.readout, ["auto", "linear", "sets", "neighbours"])
-    check_positive(output_gamma=model.output_gamma)
-    check_integer("output_degree", model.output_degree)
-    check_number("tag_weighting", model.tag_weighting, 0, 1)
-    if model.output_kernel not in _WITH_CODES and (
-        model.fit_intercept or model.readout == "linear"
-    ):
-        raise InputError(
-            "fit_intercept=True and readout='linear' need output_kernel='linear'. The other "
-            "kernels have no coordinate for each tag, and a bias leaves them nothing to learn."
-        )
-    if model.n_components and (model.output_kernel not in _WITH_CODES or model.fit_intercept):
-        raise InputError("n_components needs output_kernel='linear' and fit_intercept=False.")
-
-# %% ../../nbs/3_library/36_joint_svm.ipynb #0f90e95b
-class _JointModel(KernelTagger):
-    _sharpness, _bytes_a_pair = 8.0, 12
-    _readouts = ({"readout": "auto"}, {"readout": "neighbours"})
-
-    def _check_options(self) -> None:
-        super()._check_options()
-        _check_output_options(self)
-
-    def _scale(self) -> Any:
-        by_tree = self.output_kernel == "tree"
-        return np.sqrt(edge_lengths(self.classes_, self.taxonomy)) if by_tree else 1.0
-
-    def _set_codes(self) -> Matrix:
-        return tag_codes(self.known_sets_, self.frequency_, self.tag_weighting, self._scale())
-
-    def _set_gram(self) -> Matrix:
-        share = np.bincount(self.set_index_) / len(self.set_index_)
-        options = self.tag_weighting, self.output_gamma, self.output_degree
-        kind = KERNELS.get(self.output_kernel) or self.output_kernel
-        return output_gram(self.known_sets_, share, kind, *options)
-
-    def _solve(self, K: Matrix, Y: TagMatrix) -> None:
-        codes = self._set_codes()[self.set_index_]
-        among_sets = None if self.output_kernel in _WITH_CODES else self._set_gram()
-        Q = _dual_matrix(K, codes, among_sets, self.set_index_)
-        equality = codes if self.fit_intercept else None
-        dual = solve_joint_dual(Q, self.C, codes=equality, tol=self.tol, max_iter=self.max_iter)
-        self._keep(dual, codes)
-
-    def _keep(self, dual: DualSolution, codes: Matrix) -> None:
-        self.alpha_, self.objective_, self.n_iter_ = dual.alpha, dual.objective, len(dual.history)
-        self.dual_coef_ = dual.alpha[:, None] * codes
-        self.intercept_ = dual.bias if self.fit_intercept else np.zeros(codes.shape[1])
-
-    def _set_scores(self, K: Matrix) -> Matrix:
-        if self.output_kernel in _WITH_CODES:
-            return super()._raw_scores(K) @ self._set_codes().T
-        return _known_set_scores(K, self.alpha_, self._set_gram(), self.set_index_)
-
-    def _raw_scores(self, K: Matrix) -> Matrix:
-        if self.readout == "neighbours":
-            return tag_vote(K * self.alpha_, self.known_sets_[self.set_index_])
-        if self.readout == "sets" or self.output_kernel not in _WITH_CODES:
-            return vote_of_best_sets(self._set_scores(K), self.known_sets_)
-        return np.asarray(super()._raw_scores(K) / self._scale())
-
-    def _solve_low_rank(self, X: Matrix, Y: TagMatrix, m: int, rows: Indices) -> Matrix:
-        codes, kernel = self._set_codes()[self.set_index_], self._kernel_options()
-        low_rank = nystroem_features(X, m, kernel, self.random_state)[:2]
-        self._keep(solve_low_rank_dual(*low_rank, codes, self.C, self.tol, self.max_iter), codes)
-        del low_rank
-        self.X_fit_ = X if isinstance(X.base, np.memmap) else X.copy()
-        return self._raw_scores(without_own_term(kernel_matrix(X[rows], X, *kernel), rows))
-
-# %% ../../nbs/3_library/36_joint_svm.ipynb #83fc5556
-class JointSVM(_JointModel):
+@dataclass(eq=False, repr=False, kw_only=True)
+class JointSVM(LandmarkTagger):
     """Xiong, Szedmak and Piater's tagger: all tags in one dual problem.
 
     Parameters
@@ -167,53 +98,82 @@ class JointSVM(_JointModel):
         The gamma used, what "auto" found (else None), the dual's value, and the number of sweeps.
     """
 
-    _saved = "alpha_", "objective_", "n_iter_"
+    output_kernel: str = "linear"
+    output_gamma: float = 1.0
+    output_degree: int = 2
+    tag_weighting: float = 0.25
+    C: float = 1.0
+    fit_intercept: bool = False
+    decoder: str = "known_sets"
+    readout: str = "auto"
+    tol: float = 1e-3
+    max_iter: int = 100_000
 
-    def __init__(
-        self,
-        kernel: str = "rbf",
-        *,
-        gamma: float | Literal["scale"] = "scale",
-        degree: int = 2,
-        coef0: float = 1.0,
-        output_kernel: str = "linear",
-        output_gamma: float = 1.0,
-        output_degree: int = 2,
-        tag_weighting: float = 0.25,
-        C: float = 1.0,
-        fit_intercept: bool = False,
-        decoder: str = "known_sets",
-        k: int = 5,
-        threshold: float | Literal["auto"] = "auto",
-        readout: str = "auto",
-        balance: float = 0.0,
-        tol: float = 1e-3,
-        max_iter: int = 100_000,
-        n_components: int | None = None,
-        random_state: Seed = 0,
-        taxonomy: Taxonomy | None = None,
-        shrinkage: float | None = None,
-        pivot: float | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.output_kernel = output_kernel
-        self.output_gamma = output_gamma
-        self.output_degree = output_degree
-        self.tag_weighting = tag_weighting
-        self.C = C
-        self.fit_intercept = fit_intercept
-        self.decoder = decoder
-        self.k = k
-        self.threshold = threshold
-        self.readout = readout
-        self.balance = balance
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_components = n_components
-        self.random_state = random_state
-        self.taxonomy = taxonomy
-        self.shrinkage = shrinkage
-        self.pivot = pivot
+    _saved = "alpha_", "objective_", "n_iter_"
+    _sharpness, _bytes_a_pair = 8.0, 12
+    _readouts = ({"readout": "auto"}, {"readout": "neighbours"})
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        check_choice("output_kernel", self.output_kernel, [*KERNELS, "tree", "mahalanobis"])
+        if self.output_kernel == "tree" and self.taxonomy is None:
+            raise InputError("output_kernel='tree' needs a taxonomy.")
+        check_choice("readout", self.readout, ["auto", "linear", "sets", "neighbours"])
+        check_positive(output_gamma=self.output_gamma)
+        check_integer("output_degree", self.output_degree)
+        check_number("tag_weighting", self.tag_weighting, 0, 1)
+        has_codes = self.output_kernel in _WITH_CODES
+        if not has_codes and (self.fit_intercept or self.readout == "linear"):
+            raise InputError(
+                "fit_intercept=True and readout='linear' need output_kernel='linear'. The other "
+                "kernels have no coordinate for each tag, and a bias leaves them nothing to learn."
+            )
+        if self.n_components and (not has_codes or self.fit_intercept):
+            raise InputError("n_components needs output_kernel='linear' and fit_intercept=False.")
+
+    def _scale(self) -> Any:
+        if self.output_kernel == "tree" and self.taxonomy:
+            return np.sqrt(edge_lengths(self.classes_, self.taxonomy))
+        return 1.0
+
+    def _set_codes(self) -> Matrix:
+        return tag_codes(self.known_sets_, self.frequency_, self.tag_weighting, self._scale())
+
+    def _set_gram(self) -> Matrix:
+        share = np.bincount(self.set_index_) / len(self.set_index_)
+        options = self.tag_weighting, self.output_gamma, self.output_degree
+        kind = KERNELS.get(self.output_kernel) or self.output_kernel
+        return output_gram(self.known_sets_, share, kind, *options)
+
+    def _solve(self, K: Matrix, Y: TagMatrix) -> None:
+        codes = self._set_codes()[self.set_index_]
+        among_sets = None if self.output_kernel in _WITH_CODES else self._set_gram()
+        Q = _dual_matrix(K, codes, among_sets, self.set_index_)
+        equality = codes if self.fit_intercept else None
+        dual = solve_joint_dual(Q, self.C, codes=equality, tol=self.tol, max_iter=self.max_iter)
+        self._keep(dual, codes)
+
+    def _keep(self, dual: DualSolution, codes: Matrix) -> None:
+        self.alpha_, self.objective_, self.n_iter_ = dual.alpha, dual.objective, len(dual.history)
+        self.dual_coef_ = dual.alpha[:, None] * codes
+        self.intercept_ = dual.bias if self.fit_intercept else np.zeros(codes.shape[1])
+
+    def _set_scores(self, K: Matrix) -> Matrix:
+        if self.output_kernel in _WITH_CODES:
+            return super()._raw_scores(K) @ self._set_codes().T
+        return _known_set_scores(K, self.alpha_, self._set_gram(), self.set_index_)
+
+    def _raw_scores(self, K: Matrix) -> Matrix:
+        if self.readout == "neighbours":
+            return tag_vote(K * self.alpha_, self.known_sets_[self.set_index_])
+        if self.readout == "sets" or self.output_kernel not in _WITH_CODES:
+            return vote_of_best_sets(self._set_scores(K), self.known_sets_)
+        return np.asarray(super()._raw_scores(K) / self._scale())
+
+    def _solve_low_rank(self, X: Matrix, Y: TagMatrix, landmarks: Matrix, rows: Indices) -> Matrix:
+        codes, kernel = self._set_codes()[self.set_index_], self._kernel_options()
+        low_rank = nystroem_features(X, landmarks, kernel)
+        self._keep(solve_low_rank_dual(*low_rank, codes, self.C, self.tol, self.max_iter), codes)
+        del low_rank
+        self.X_fit_ = X if isinstance(X.base, np.memmap) else X.copy()
+        return self._raw_scores(without_own_term(kernel_matrix(X[rows], X, *kernel), rows))

@@ -6,23 +6,22 @@
 __all__ = ['IndependentSVMs', 'KernelRidgeTagger']
 
 # %% ../../nbs/2_baselines/08_taggers.ipynb #1e19b970
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.linalg import LinAlgError
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from .._core.arrays import Indices, Matrix, Seed, Vector, even_slices
+from .._core.arrays import Indices, Matrix, Vector, even_slices
+from .._core.kernels import kernel_matrix
 from .._core.options import check_number, check_positive
 from .._core.parallel import in_parallel
 from .._core.tags import TagMatrix
+from ..decision._whitened import ridge_factor
 from ..errors import InputError
-from ._base import KernelTagger, without_own_term
+from ._base import KernelTagger, LandmarkTagger, without_own_term
 from ._decoding import tag_vote
-from ._low_rank import nystroem_features
-from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/2_baselines/08_taggers.ipynb #14998532
 def _one_svm(K: Matrix, present: TagMatrix, C: float) -> tuple[Vector, float]:
@@ -35,42 +34,15 @@ def _one_svm(K: Matrix, present: TagMatrix, C: float) -> tuple[Vector, float]:
     coef[svc.support_] = svc.dual_coef_[0]
     return coef, float(svc.intercept_[0])
 
-# %% ../../nbs/2_baselines/08_taggers.ipynb #72372b5b
+# %% ../../nbs/2_baselines/08_taggers.ipynb #e5b038fc
+@dataclass(eq=False, repr=False, kw_only=True)
 class IndependentSVMs(KernelTagger):
     """One SVM for each tag, `n_jobs` at a time. The other parameters are those of `JointSVM`."""
 
-    _absent = -1.0
+    C: float = 1.0
+    n_jobs: int | None = -1
 
-    def __init__(
-        self,
-        kernel: str = "rbf",
-        *,
-        gamma: float | Literal["scale"] = "scale",
-        degree: int = 2,
-        coef0: float = 1.0,
-        C: float = 1.0,
-        decoder: str = "threshold",
-        k: int = 5,
-        threshold: float | Literal["auto"] = "auto",
-        balance: float = 0.0,
-        n_jobs: int | None = -1,
-        taxonomy: Taxonomy | None = None,
-        shrinkage: float | None = None,
-        pivot: float | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.C = C
-        self.decoder = decoder
-        self.k = k
-        self.threshold = threshold
-        self.balance = balance
-        self.n_jobs = n_jobs
-        self.taxonomy = taxonomy
-        self.shrinkage = shrinkage
-        self.pivot = pivot
+    _absent = -1.0
 
     def _solve(self, K: Matrix, Y: TagMatrix) -> None:
         check_positive(C=self.C)
@@ -79,26 +51,54 @@ class IndependentSVMs(KernelTagger):
         self.dual_coef_ = np.column_stack([coef for coef, _ in fitted])
         self.intercept_ = np.array([bias for _, bias in fitted])
 
-# %% ../../nbs/2_baselines/08_taggers.ipynb #9ff812e0
-def _factor(K: Matrix, ridge: float) -> tuple[Matrix, bool]:
-    ridged = K.astype(np.float64)
-    ridged[np.diag_indices_from(ridged)] += ridge
-    try:
-        factor, lower = cho_factor(ridged.T, overwrite_a=True, check_finite=False)
-    except LinAlgError:
-        raise InputError("The kernel is not positive semidefinite. Raise alpha.") from None
-    return factor, lower
+# %% ../../nbs/2_baselines/08_taggers.ipynb #95cdaaf0
+@dataclass(eq=False, repr=False, kw_only=True)
+class KernelRidgeTagger(LandmarkTagger):
+    """Kernel ridge regression on the tags, with ridge `alpha`. Otherwise like `JointSVM`.
 
-# %% ../../nbs/2_baselines/08_taggers.ipynb #c9244207
-class _RidgeModel(KernelTagger):
+    `votes`, from 0 to 1, is the share of each score that comes from the nearest neighbours' tags.
+    """
+
+    alpha: float = 0.25
+    votes: float = 0.0
+
     _bytes_a_pair, _penalty = 16, "alpha"
     _readouts = ({"votes": 0.0}, {"votes": 0.3})
 
     def _check_options(self) -> None:
         super()._check_options()
+        check_positive(alpha=self.alpha)
         check_number("votes", self.votes, 0, 1)
         if self.votes and self.n_components:
             raise InputError("votes need the whole kernel, and so no n_components.")
+
+    def _solve(self, K: Matrix, Y: TagMatrix) -> None:
+        self.intercept_ = self.frequency_
+        self.dual_coef_ = cho_solve(ridge_factor(K, self.alpha), Y - self.frequency_)
+
+    def _left_out(self, K: Matrix, rows: Indices) -> Matrix:
+        units = np.arange(len(K))[:, None] == rows
+        diagonal = cho_solve(ridge_factor(K, self.alpha), units)[rows, np.arange(len(rows))]
+        scores = self.known_sets_[self.set_index_[rows]] - self.dual_coef_[rows] / diagonal[:, None]
+        return self._with_votes(scores, without_own_term(K[rows], rows))
+
+    def _solve_low_rank(self, X: Matrix, Y: TagMatrix, landmarks: Matrix, rows: Indices) -> Matrix:
+        def kernel(A: Matrix) -> Matrix:
+            return kernel_matrix(A, landmarks, *self._kernel_options())
+
+        gram, right = np.zeros((len(landmarks),) * 2), np.zeros((len(landmarks), Y.shape[1]))
+        for b in even_slices(len(X), 4096):
+            K = kernel(X[b])
+            gram += K.T @ K
+            right += K.T @ (Y[b] - self.frequency_)
+        factor, K = ridge_factor(kernel(landmarks), self.alpha, gram), kernel(X[rows])
+        self.X_fit_, self.intercept_ = landmarks, self.frequency_
+        self.dual_coef_ = cho_solve(factor, right)
+        leverage = np.einsum("ij,ji->i", K, cho_solve(factor, K.T))[:, None]
+        return np.asarray(Y[rows] - (Y[rows] - self._raw_scores(K)) / (1 - leverage))
+
+    def _raw_scores(self, K: Matrix) -> Matrix:
+        return self._with_votes(super()._raw_scores(K), K)
 
     def _with_votes(self, scores: Matrix, K: Matrix) -> Matrix:
         if not self.votes:
@@ -106,75 +106,3 @@ class _RidgeModel(KernelTagger):
         nearness = np.clip(K / np.maximum(K.max(axis=1, keepdims=True), 1e-30), 0.01, 1)
         vote = tag_vote(nearness.astype(np.float32) ** 12, self.known_sets_[self.set_index_])
         return np.asarray((1 - self.votes) * scores + self.votes * vote)
-
-    def _raw_scores(self, K: Matrix) -> Matrix:
-        return self._with_votes(super()._raw_scores(K), K)
-
-    def _solve(self, K: Matrix, Y: TagMatrix) -> None:
-        check_positive(alpha=self.alpha)
-        self.intercept_ = self.frequency_
-        self.dual_coef_ = cho_solve(_factor(K, self.alpha), Y - self.frequency_)
-
-    def _solve_low_rank(self, X: Matrix, Y: TagMatrix, m: int, rows: Indices) -> Matrix:
-        check_positive(alpha=self.alpha)
-        Phi, _, mapping = nystroem_features(X, m, self._kernel_options(), self.random_state)
-        squares, products = np.zeros((m, m)), np.zeros((m, Y.shape[1]))
-        for b in even_slices(len(X), 4096):
-            phi = Phi[b].astype(np.float64)
-            squares += phi.T @ phi
-            products += phi.T @ (Y[b] - self.frequency_)
-        factor, phi = _factor(squares, self.alpha), Phi[rows].astype(np.float64)
-        weights = cho_solve(factor, products)
-        self.intercept_ = self.frequency_
-        self.X_fit_ = mapping.components_
-        self.dual_coef_ = mapping.normalization_.T @ weights
-        leverage = np.einsum("ij,ji->i", phi, cho_solve(factor, phi.T))[:, None]
-        return np.asarray(Y[rows] - (Y[rows] - self.frequency_ - phi @ weights) / (1 - leverage))
-
-    def _left_out(self, K: Matrix, rows: Indices) -> Matrix:
-        units = np.arange(len(K))[:, None] == rows
-        diagonal = cho_solve(_factor(K, self.alpha), units)[rows, np.arange(len(rows))]
-        scores = self.known_sets_[self.set_index_[rows]] - self.dual_coef_[rows] / diagonal[:, None]
-        return self._with_votes(scores, without_own_term(K[rows], rows))
-
-# %% ../../nbs/2_baselines/08_taggers.ipynb #25b43165
-class KernelRidgeTagger(_RidgeModel):
-    """Kernel ridge regression on the tags, with ridge `alpha`. Otherwise like `JointSVM`.
-
-    `votes`, from 0 to 1, is the share of each score that comes from the nearest neighbours' tags.
-    """
-
-    def __init__(
-        self,
-        kernel: str = "rbf",
-        *,
-        gamma: float | Literal["scale"] = "scale",
-        degree: int = 2,
-        coef0: float = 1.0,
-        alpha: float = 0.25,
-        decoder: str = "threshold",
-        k: int = 5,
-        threshold: float | Literal["auto"] = "auto",
-        balance: float = 0.0,
-        n_components: int | None = None,
-        random_state: Seed = 0,
-        taxonomy: Taxonomy | None = None,
-        shrinkage: float | None = None,
-        pivot: float | None = None,
-        votes: float = 0.0,
-    ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.alpha = alpha
-        self.decoder = decoder
-        self.k = k
-        self.threshold = threshold
-        self.balance = balance
-        self.n_components = n_components
-        self.random_state = random_state
-        self.taxonomy = taxonomy
-        self.shrinkage = shrinkage
-        self.pivot = pivot
-        self.votes = votes

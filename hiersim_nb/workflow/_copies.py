@@ -19,7 +19,7 @@ from .._core.messages import log, quote_some
 from .._core.sketches import as_matrix, tells_apart
 from .._core.trees import loosely
 from ..datasets.reading import Dataset
-from ..decision._answers import CalibratedModel
+from ..decision.hierarchical import HierarchicalClassifier
 from ..errors import InputError
 from ._data import paths_or_positions
 
@@ -114,6 +114,6 @@ def was_trained_on(estimator: Any, images: Sequence[Any], X: Any) -> NDArray[np.
         for found in filter(None, [list(map(file_digest, images)), row_digests(X)]):
             digests = [digest or 0 for digest in found]
             seen |= known[np.searchsorted(known, digests).clip(max=len(known) - 1)] == digests
-    if isinstance(estimator, CalibratedModel):
+    if isinstance(estimator, HierarchicalClassifier):
         seen |= estimator._in_reference(X)
     return seen

@@ -24,7 +24,7 @@ from .._core.validation import as_input_error, check_no_gaps
 from .._io.feature_files import is_feature_file
 from .._io.images import image_list, thumbnails
 from ..datasets.reading import Dataset, read_labels
-from ..decision._bursts import choose_groups
+from ..decision._distances import choose_groups
 from ..errors import InputError
 from ..images._network import hash_weights
 from ..images.bag_of_words import DenseSiftBow

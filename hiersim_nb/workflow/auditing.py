@@ -24,12 +24,12 @@ from .._core.sketches import sketch
 from .._core.validation import check_training_data
 from .._io.images import image_list, thumbnails
 from .._io.overwriting import check_replaceable
-from ..decision._allow import allowed_classes
 from ..decision._calibration import blend_scores, fit_weights
 from ..decision._partial import partial_rows
 from ..decision._whitened import WhitenedKernelRidge
 from ..decision.tree_softmax import TreeSoftmaxClassifier
 from ..similarity._base import class_cost
+from ..taxonomy._ancestors import allowed_classes
 from ..taxonomy.tree import Taxonomy
 from ._data import paths_or_positions
 from ._pages import ISSUES, audit_page, write_page

@@ -24,7 +24,6 @@ from .._core.trees import flat_tree, label_text, spellings
 from .._io.images import decodable_rows, find_photographs, image_list
 from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset
-from ..decision._allow import allowed_classes, restrict
 from ..errors import InputError
 from ..metrics._heights import rank_columns
 from ..metrics.classification import classification_scores
@@ -38,6 +37,7 @@ from ..metrics.hierarchy import (
     top_k_distance,
 )
 from ..tagging._base import Tagger
+from ..taxonomy._ancestors import allowed_classes, restrict
 from ..taxonomy.tree import Taxonomy
 from ._batches import Describing, batch_size, check_still_there
 from ._copies import was_trained_on

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from hiersim_nb import Taxonomy
 from hiersim_nb._core.folds import make_folds
 from hiersim_nb._core.search import search_scale
-from hiersim_nb.decision._bursts import burst_groups
+from hiersim_nb.decision._distances import burst_groups
 from hiersim_nb.metrics import hierarchical_loss
 
 
