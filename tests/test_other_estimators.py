@@ -8,12 +8,14 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from hiersim_nb import HierarchicalClassifier, InputError, Taxonomy, predict_node
 from hiersim_nb.baselines import FlatRidge
+from hiersim_nb.decision._foreign import scores_of
 from hiersim_nb.metrics import accuracy, hierarchical_loss, make_scorers
 
 
@@ -102,3 +104,9 @@ def test_spellings_that_train_as_one_class_are_measured_as_one():
     both = Taxonomy.from_dict({"x": ["A1"], "y": ["a1", "b"]})
     assert accuracy(y, answers, taxonomy=both) == 0.75
     assert model.score(X, ["not in the tree"] * 24) == 0
+
+
+def test_a_class_that_an_estimator_lacks_gets_its_lowest_score():
+    neighbour = KNeighborsClassifier(1).fit([[0], [1]], ["cat", "dog"])
+    scores = scores_of(neighbour, [[1]], np.array(["car", "cat", "dog"]))
+    assert scores[0, 0] == scores[0, 1] < scores[0, 2]

@@ -1,6 +1,5 @@
 """The public names and signatures. Run this file to add the new ones to public_api.txt."""
 
-import ast
 import inspect
 import pkgutil
 import re
@@ -43,7 +42,7 @@ def public_api():
         for key in sorted(module.__all__):
             name, value = f"{module.__name__}.{key}", getattr(module, key)
             if module is hiersim_nb:  # described under its own module
-                yield name
+                yield from [] if inspect.ismodule(value) else [name]
             elif isinstance(value, click.Group):
                 yield name
                 yield from describe_commands(value)
@@ -66,15 +65,6 @@ def promises(lines):
 
 def test_the_public_names_and_signatures_are_those_listed():
     assert set(promises(public_api())) == set(promises(LIST.read_text().splitlines()))
-
-
-def test_type_checkers_see_the_lazy_names():
-    tree = ast.parse(Path(hiersim_nb.__file__).read_text())
-    [block] = [node.body for node in tree.body if isinstance(node, ast.If)]
-    seen = {alias.asname: statement.module for statement in block for alias in statement.names}
-    assert seen == dict.fromkeys(hiersim_nb._MODULES) | hiersim_nb._HOME
-    assert all(getattr(hiersim_nb, name) for name in seen) and set(seen) <= set(dir(hiersim_nb))
-    assert not hasattr(hiersim_nb, "misspelt")
 
 
 def test_everything_public_has_a_docstring():

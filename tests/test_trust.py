@@ -74,7 +74,7 @@ def test_given_groups_win_and_rows_without_one_are_searched():
     X, y, scene = shoot([20] * 4, [5] * 4)
     given = (np.arange(len(y)) % 7).astype(object)
     groups, said = choose_groups([X], y, given)
-    assert len(set(groups)) == 7 and "7 given groups" in said
+    assert len(set(groups)) == 7 and "7 given groups" in said.description
     given[y > 0] = None
     groups, _ = choose_groups([X], y, given)
     assert len(set(groups[y == 0])) == 7
@@ -194,3 +194,13 @@ def test_a_bad_allow_list_is_explained(blobs):
             model.predict(X, allow=allow)
     with pytest.warns(UserWarning, match="not trained on: 'car'"):
         assert set(model.predict(X, allow=["car", "cat"])) == {"cat"}
+
+
+def test_conformalizing_leaves_out_what_was_trained_on():
+    rng, y = np.random.default_rng(0), np.arange(180) % 3
+    X = 3 * np.eye(8)[y] + rng.normal(size=(180, 8))
+    model = HierarchicalClassifier().fit(X[:90], y[:90])
+    with pytest.warns(UserWarning, match="Left out 90 of 180 images"):
+        model.conformalize(X, y)
+    calibrated = model.report_.calibrated
+    assert (calibrated["n_images"], calibrated["accuracy"]) == (90, model.score(X[90:], y[90:]))

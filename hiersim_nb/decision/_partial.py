@@ -96,7 +96,8 @@ def held_out_afresh(
             return {"estimator": fit_given(model.estimator, A, guesses, own, [])[0]}
         return {k: fit_copy(_at_chosen_settings(m), A, guesses, own) for k, m in members.items()}
 
-    classes, held_out, rows = model.classes_, defaultdict(list), [np.arange(0)]
+    classes, held_out = model.classes_, defaultdict(list)
+    rows: list[Indices] = [np.arange(0)]
     for train, some in folds:
         exact = some[np.isin(y[some], classes)]
         if not len(exact) or (len(train) and len(np.intersect1d(y[train], classes)) < 2):

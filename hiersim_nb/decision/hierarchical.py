@@ -9,7 +9,7 @@ __all__ = ['HierarchicalClassifier', 'predict_node']
 import warnings
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -192,8 +192,9 @@ class HierarchicalClassifier(ScoreClassifier):
     n_jobs: int | None = -1
     verbose: bool = False
 
-    _saved = "taxonomy_", "class_nodes_", "nodes_", "cost_", "log_prior_", "estimators_", "weights_"
-    _saved += "cv_results_", "nonconformity_", "calibration_", "reference_", "novelties_"
+    _saved: ClassVar[tuple[str, ...]] = "taxonomy_", "class_nodes_", "nodes_", "cost_", "log_prior_"
+    _saved += "estimators_", "weights_", "cv_results_"
+    _saved += "nonconformity_", "calibration_", "reference_", "novelties_"
 
     def _fit(self, X: Features, y: ArrayLike, groups: ArrayLike | None) -> None:
         X, labels, self.classes_ = self._checked(X, y)
@@ -209,7 +210,7 @@ class HierarchicalClassifier(ScoreClassifier):
         self.log_prior_ = np.log(counts / counts.sum())
 
         members, held_out, folds = self._fit_members(X, y, labels, groups)
-        rows = np.array([row for _, some in folds for row in some], dtype=np.intp)
+        rows: Indices = np.array([row for _, some in folds for row in some], dtype=np.intp)
         if np.any(y != labels):
             held_out, rows = held_out_afresh(self, members, X, labels, groups, folds)
         if len(rows):
@@ -221,7 +222,7 @@ class HierarchicalClassifier(ScoreClassifier):
             message = "Nothing could be held out, so the scores stay uncalibrated."
             warnings.warn(message, stacklevel=4)
             team, self.weights_, self.cv_results_ = list(members)[:1], np.array([1.0, 0.0]), {}
-            self.nonconformity_ = np.zeros(0)
+            self.nonconformity_: Vector = np.zeros(0)
             self.calibration_: tuple[Matrix, Indices] | None = None
         self.estimators_ = {name: members[name] for name in team}
 
@@ -247,7 +248,9 @@ class HierarchicalClassifier(ScoreClassifier):
             X, y = indexable(X, column_or_1d(y, warn=True))
             assert_all_finite(y, input_name="y")
         frozen = isinstance(self.estimator, FrozenEstimator)
-        labels = class_labels(self, y, known := self.estimator.classes_ if frozen else ())
+        labels = class_labels(
+            self, np.asarray(y), known := self.estimator.classes_ if frozen else ()
+        )
         if frozen and set(labels).isdisjoint(known) and not self.partial_labels:
             message = f"The frozen estimator knows none of these labels, only {quote_some(known)}."
             raise InputError(message)
@@ -269,7 +272,7 @@ class HierarchicalClassifier(ScoreClassifier):
         self.reference_: Matrix | None = None
         self.novelties_: Vector | None = np.zeros(0)
         if frozen:
-            everything = [(np.arange(0), np.arange(len(y)))]
+            everything: Folds = [(np.arange(0), np.arange(len(y)))]
             return {"estimator": given}, {"estimator": scores_of(given, X, classes)}, everything
 
         counts, folds = np.bincount(codes), make_folds(codes, self.cv, groups)
@@ -401,9 +404,9 @@ class HierarchicalClassifier(ScoreClassifier):
         p = self._probabilities(self._features(X))
         allowed = np.ones(len(self.classes_), bool) if allowed is None else allowed
         p = restrict(p, allowed)
-        safe = (None, None) if accuracy is None else self._back_off(p, accuracy, allowed)
+        nodes, node_p = (None, None) if accuracy is None else self._back_off(p, accuracy, allowed)
         flags = self.predict_unknown(X) if unknown else None
-        return Answers(self._negative_cost(p, allowed), p, None, *safe, flags)
+        return Answers(self._negative_cost(p, allowed), p, None, nodes, node_p, flags)
 
     def _batches(self, X: Features) -> Iterator[Features]:
         """Cut `X` up, since the scores of all its rows at once might not fit in memory."""

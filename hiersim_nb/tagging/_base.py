@@ -1,11 +1,10 @@
 """The taggers' base classes: one input kernel and one set of decoders, for a fair comparison."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -33,7 +32,7 @@ from ._tree import implied_tags, parents_first, with_ancestors
 from .dual import Kernel
 
 DECODERS = ["known_sets", "top_k", "threshold"]
-TagData: TypeAlias = Iterable[Iterable[str]] | ArrayLike  # lists of tags, or a 0/1 matrix
+TagData: TypeAlias = Any  # lists of tags, a 0/1 matrix of any kind, or one label for each image
 
 
 def check_kernel_memory(n: int, n_components: int | None, bytes_a_pair: int) -> None:
@@ -143,8 +142,8 @@ class KernelTagger(Tagger):
     shrinkage: float | None = None
     taxonomy: Taxonomy | None = None
 
-    _saved = "X_fit_", "gamma_", "whitening_", "known_sets_", "set_index_", "frequency_"
-    _saved += "dual_coef_", "intercept_", "threshold_"
+    _saved: ClassVar[tuple[str, ...]] = "X_fit_", "gamma_", "whitening_", "known_sets_"
+    _saved += "set_index_", "frequency_", "dual_coef_", "intercept_", "threshold_"
     _bytes_a_pair = 8  # of memory, while training
     _sharpness = 2.0  # of the default Gaussian kernel
     _penalty = "C"  # the option that the default tagger tunes

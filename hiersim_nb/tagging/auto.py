@@ -113,7 +113,7 @@ def _fit_fold(
     Y: pd.DataFrame, train: tuple[Indices, Matrix], held_out: Indices, tagger: KernelTagger
 ) -> tuple[KernelTagger, Matrix]:
     """`train` has the rows and their distances. Return a fitted copy, and the held-out kernel."""
-    K, K_held_out = (gaussian(train[1][rows], tagger.gamma) for rows in (train[0], held_out))
+    K, K_held_out = (gaussian(train[1][rows], float(tagger.gamma)) for rows in (train[0], held_out))
     copy = clone(tagger).set_params(kernel="precomputed", threshold=0.0, shrinkage=None)
     return copy.fit(K, Y.iloc[train[0]]), K_held_out
 

@@ -1,0 +1,34 @@
+from . import baselines as baselines
+from . import comparison as comparison
+from . import datasets as datasets
+from . import decision as decision
+from . import errors as errors
+from . import images as images
+from . import metrics as metrics
+from . import paper as paper
+from . import similarity as similarity
+from . import store as store
+from . import tagging as tagging
+from . import taxonomy as taxonomy
+from . import workflow as workflow
+from .comparison import compare as compare
+from .datasets import read_dataset as read_dataset
+from .decision import HierarchicalClassifier as HierarchicalClassifier
+from .decision import TreeSoftmaxClassifier as TreeSoftmaxClassifier
+from .decision import predict_node as predict_node
+from .errors import InputError as InputError
+from .errors import SolverError as SolverError
+from .images import DenseSiftBow as DenseSiftBow
+from .images import PretrainedFeatures as PretrainedFeatures
+from .similarity import SemanticEmbedding as SemanticEmbedding
+from .similarity import SimilarityClassifier as SimilarityClassifier
+from .store import load as load
+from .store import save as save
+from .tagging import JointSVM as JointSVM
+from .taxonomy import Taxonomy as Taxonomy
+from .workflow import audit as audit
+from .workflow import evaluate as evaluate
+from .workflow import predict_table as predict_table
+from .workflow import train as train
+
+__version__: str
