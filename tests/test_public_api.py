@@ -1,8 +1,7 @@
-"""The public names and signatures. Run this file to add the new ones to public_api.txt."""
+"""The public names and signatures. Run this file to write them to public_api.txt."""
 
 import inspect
 import pkgutil
-import re
 from importlib import import_module
 from pathlib import Path
 
@@ -52,19 +51,8 @@ def public_api():
                 yield name + signature(value)
 
 
-def promises(lines):
-    """A line promises each of its choices or keywords, so that more can come on a new line."""
-    for line in lines:
-        if "|" in line:
-            start, _, choices = line.rpartition(" ")
-            yield from (f"{start} {choice}" for choice in choices.split("|"))
-        else:
-            start, _, keywords = line.removesuffix(")").partition(", *, ")
-            yield from [start, *(f"{start} {k}" for k in re.split(r", (?=\w+=)", keywords) if k)]
-
-
 def test_the_public_names_and_signatures_are_those_listed():
-    assert set(promises(public_api())) == set(promises(LIST.read_text().splitlines()))
+    assert list(public_api()) == LIST.read_text().splitlines()
 
 
 def test_everything_public_has_a_docstring():
@@ -73,7 +61,4 @@ def test_everything_public_has_a_docstring():
 
 
 if __name__ == "__main__":
-    listed = LIST.read_text().splitlines()
-    known = set(promises(listed))
-    new = [line for line in public_api() if not known.issuperset(promises([line]))]
-    LIST.write_text("".join(f"{line}\n" for line in listed + new))
+    LIST.write_text("".join(f"{line}\n" for line in public_api()))

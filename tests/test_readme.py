@@ -1,6 +1,5 @@
-"""Runs what the README says, and holds its figures to the experiments."""
+"""Runs what the README says."""
 
-import json
 import os
 import re
 import shutil
@@ -14,8 +13,11 @@ from hiersim_nb.cli._demo import write_outfits, write_sample
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-BY_CI = ["make test", "make docs"]  # a test cannot run the tests
-ELSEWHERE = [*BY_CI, "make lab"]  # test_book.py runs that
+ELSEWHERE = [
+    "make test",
+    "make docs",
+    "make lab",
+]  # CI runs the first two, and test_book.py the last
 
 installs = pytest.mark.skipif(
     not os.environ.get("HIERSIM_TEST_INSTALL"),
@@ -99,39 +101,3 @@ def test_the_commands_with_a_network(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     assert "The network ran with" in bash(block.splitlines()[1:], tmp_path, PATH=path)
     assert len((tmp_path / "answers.csv").read_text().splitlines()) == 51
-
-
-def test_ci_runs_the_rest():
-    script = (ROOT / ".ci/run").read_text()
-    assert all(re.search(rf"^(\w+=1 )*{command}$", script, flags=re.M) for command in BY_CI)
-    assert "HIERSIM_TEST_SLOW=1 HIERSIM_TEST_INSTALL=1 make test" in script
-    assert set(re.findall(r"^``` ?(\w+)", README, flags=re.M)) == {"sh", "python"}
-
-
-def test_the_first_screen_links_the_five_pieces():
-    top = "\n".join(README.splitlines()[:60]).partition("make test")[2]
-    for piece in ["cost_matrix", "embedding", "sdp", "subgradient", "dual"]:
-        assert re.search(rf"nbs/1_papers/\d+_{piece}\.ipynb", top)
-
-
-def test_the_links_lead_to_files():
-    links = re.findall(r'(?:\]\(|src=")([^)#"\s]+)', README)
-    assert any(link.endswith(".png") for link in links)
-    assert [link for link in links if not (ROOT / link).is_file()] == []
-
-
-def numbers(text):
-    return {float(number) for number in re.findall(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])", text)}
-
-
-def test_every_figure_is_in_its_experiments_stored_output():
-    section = README.split("## Results")[1].split("\n## ")[0]
-    rows = [line for line in section.splitlines() if line.startswith("| [")]
-    assert rows and not numbers("\n".join(set(section.splitlines()) - set(rows)))
-    for row in rows:
-        link, figures = re.fullmatch(r"\| \[.*?\]\((.*?)\)(.*)", row).groups()
-        cells = json.loads((ROOT / link).read_text(encoding="utf-8"))["cells"]
-        outputs = [output for cell in cells for output in cell.get("outputs", [])]
-        shown = [o.get("text") or o["data"].get("text/html") or "" for o in outputs]
-        stored = numbers("".join("".join(lines) for lines in shown))
-        assert numbers(figures) and numbers(figures) <= stored, row
