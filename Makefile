@@ -45,7 +45,8 @@ check-export: dev
 	diff -ru -x __pycache__ hiersim_nb "$$scratch/hiersim_nb" && \
 	echo "The package matches the notebooks."
 
-docs: export PYTHONPATH = $(CURDIR)/nbs
+# nbdev imports the hooks in nbs/_site.py, and runs the chapters' imports from another folder.
+docs: export PYTHONPATH = $(CURDIR)/nbs:$(CURDIR)/nbs/1_papers
 docs: dev
 	@command -v quarto > /dev/null || $(MAKE) .venv/bin/quarto
 	rm -rf _proc index_files

@@ -320,8 +320,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                                    'hiersim_nb/decision/tree_softmax.py'),
                                                   'hiersim_nb.decision.tree_softmax._kernel_features': ( '3_library/tree_softmax.html#_kernel_features',
                                                                                                          'hiersim_nb/decision/tree_softmax.py'),
-                                                  'hiersim_nb.decision.tree_softmax._log_loss': ( '3_library/tree_softmax.html#_log_loss',
-                                                                                                  'hiersim_nb/decision/tree_softmax.py'),
                                                   'hiersim_nb.decision.tree_softmax._preconditioner': ( '3_library/tree_softmax.html#_preconditioner',
                                                                                                         'hiersim_nb/decision/tree_softmax.py'),
                                                   'hiersim_nb.decision.tree_softmax._softmax': ( '3_library/tree_softmax.html#_softmax',

@@ -30,7 +30,6 @@ from hiersim_nb.decision._whitened import (
     class_sums,
     class_whitening,
     landmark_ridge,
-    log_estimates,
     unit_kernel,
     whiten,
 )
@@ -130,9 +129,8 @@ def _kernel_ridge(parts: _Parts, groups: Indices) -> tuple[WhitenedKernelRidge, 
 
     model.alpha_, held_out = parts.best(estimates, [0.4, 0.1, 0.025])
     model.arrays_ = landmark_ridge(*shared, parts.totals(), model.alpha_)._asdict()
-    weight = calibrate_estimates(held_out, parts.truth)[0]
-    model.cost_, model.score_weights_ = parts.cost, np.array([weight, 0.0])
-    return model, weight * log_estimates(held_out)
+    model.score_weights_, scores = calibrate_estimates(held_out, parts.truth)
+    return model, scores
 
 # %% ../../nbs/3_library/30_sums_over_blocks.ipynb #ee06458c
 def is_large(X: Features, n_classes: int) -> bool:

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Whitening', 'Sums', 'class_sums', 'add_sums', 'unexplained_covariance', 'whitening_factor', 'class_whitening',
-           'whiten', 'ridge_factor', 'unit_kernel', 'Ridge', 'landmark_ridge', 'log_estimates', 'calibrate_estimates',
-           'block_scales', 'WhitenedKernelRidge', 'tag_whitening']
+           'whiten', 'ridge_factor', 'unit_kernel', 'Ridge', 'landmark_ridge', 'calibrate_estimates', 'block_scales',
+           'WhitenedKernelRidge', 'tag_whitening']
 
 # %% ../../nbs/3_library/26_whitening.ipynb #2dbae1fa
 from collections.abc import Callable, Iterable, Sequence, Set
@@ -38,7 +38,7 @@ from .._core.search import CrossValidation, searching
 from .._core.sketches import spread_out
 from .._core.tags import TagMatrix
 from .._core.validation import check_training_data
-from ._calibration import blend_scores, fit_weights
+from ._calibration import fit_weights, log_loss
 from ._distances import choose_groups
 from ..errors import InputError
 from ..similarity._base import class_cost
@@ -173,16 +173,15 @@ def _train(X: Features, y: Indices, rows: Indices, whitening: Whitening, alpha: 
     return Ridge(*whitening, V, D, Y.mean(axis=0))
 
 # %% ../../nbs/3_library/26_whitening.ipynb #6c3b2a65
-def log_estimates(estimates: Matrix) -> Matrix:
-    return np.asarray(np.log(np.maximum(np.logaddexp(0, estimates / 0.06), 1e-30)))
+def _two_scores(estimates: Matrix) -> list[Matrix]:
+    return [np.log(np.maximum(np.logaddexp(0, estimates / 0.06), 1e-30)), estimates]
 
 
-def calibrate_estimates(estimates: Matrix, y: Indices) -> tuple[float, float]:
-    """Return the weight of the scores, and the log loss that it reaches on held-out rows."""
-    scores, no_prior = [log_estimates(estimates)], np.zeros(estimates.shape[1])
-    weights = fit_weights(scores, no_prior, y)
-    p = blend_scores(scores, no_prior, weights)[np.arange(len(y)), y]
-    return weights[0], -float(np.log(np.maximum(p, 1e-30)).mean())
+def calibrate_estimates(estimates: Matrix, y: Indices) -> tuple[Vector, Matrix]:
+    """Return the two scores' weights for held-out rows of classes `y`, and their weighted sum."""
+    scores = _two_scores(estimates)
+    weights = fit_weights(scores, np.zeros(estimates.shape[1]), y)[:2]
+    return weights, np.tensordot(weights, scores, 1)
 
 # %% ../../nbs/3_library/26_whitening.ipynb #ecbb0967
 def block_scales(X: Features, ends: list[int]) -> Callable[[ArrayLike], Vector]:
@@ -247,7 +246,7 @@ class WhitenedKernelRidge(ScoreClassifier):
     block_weights_, shrinkage_, alpha_
         The settings used.
     score_weights_ : array of shape (2,)
-        The weights of the regression's score and of a score from the tree, which `fit` sets to 0.
+        The weights of the logarithm of the regression's estimates, and of the estimates themselves.
     """
 
     taxonomy: Taxonomy | None = None
@@ -259,11 +258,12 @@ class WhitenedKernelRidge(ScoreClassifier):
     cv: int = 3
     verbose: bool = False
 
-    _saved = "cost_", "block_weights_", "shrinkage_", "alpha_", "score_weights_", "arrays_"
+    _saved = "block_weights_", "shrinkage_", "alpha_", "score_weights_", "arrays_", "similarity_"
 
     def _fit(self, X: Features, y: ArrayLike, groups: ArrayLike | None) -> Matrix | None:
         X, self.classes_, codes = check_training_data(self, X, y)
-        self.cost_ = class_cost(self.classes_, self.taxonomy, self.cost)
+        class_cost(self.classes_, self.taxonomy, self.cost)  # it refuses a class that they lack
+        self.similarity_: Matrix | None = None  # a file of format 1 mixes its estimates by the tree
         check_memory(72 * X.shape[1] ** 2, f"Whitening {X.shape[1]:,} features", "Use fewer.")
         scales = block_scales(X, ends := block_ends(X))
 
@@ -281,7 +281,7 @@ class WhitenedKernelRidge(ScoreClassifier):
             prepared = [(summed(rows), held_out) for rows, held_out in folds]
             return CrossValidation(fit_fold, prepared, codes, "serial", progress)
 
-        settings, weight, held_out = self._first_settings(len(ends)), 1.0, None
+        settings, weights, held_out = self._first_settings(len(ends)), np.array([1.0, 0.0]), None
         if folds := make_folds(codes, self.cv, choose_groups([X], codes, groups)[0]):
             with searching("Choosing the whitening", self.verbose) as progress:
                 rng, large = np.random.default_rng(0), max(len(rows) for rows, _ in folds) > 2500
@@ -292,10 +292,9 @@ class WhitenedKernelRidge(ScoreClassifier):
                 if large:
                     final = validation(folds, progress)
                 [estimates] = final.held_out(settings)
-            weight = calibrate_estimates(estimates, final.truth)[0]
-            held_out = weight * log_estimates(estimates)
+            weights, held_out = calibrate_estimates(estimates, final.truth)
         self.block_weights_, self.shrinkage_, self.alpha_ = settings
-        self.score_weights_ = np.array([weight, 0.0])
+        self.score_weights_ = weights
         self.arrays_ = train(*summed(np.arange(len(codes))), settings)._asdict()
         return held_out
 
@@ -318,15 +317,17 @@ class WhitenedKernelRidge(ScoreClassifier):
     def _choose(self, validation: CrossValidation, start: _Settings) -> _Settings:
         @cache
         def loss(settings: _Settings) -> float:
-            return calibrate_estimates(validation.held_out(settings)[0], validation.truth)[1]
+            [estimates], y = validation.held_out(settings), validation.truth
+            return log_loss(y, calibrate_estimates(estimates, y)[1])
 
         options = {"weights": self.block_weights, "shrinkage": self.shrinkage, "alpha": self.alpha}
         return _search(loss, start, {name for name in options if isinstance(options[name], str)})
 
     def _scores(self, X: Features) -> Matrix:
-        estimates = Ridge(**self.arrays_).estimates(X)
-        own, by_tree = self.score_weights_  # only a model file of format 1 has the second
-        return np.asarray(own * log_estimates(estimates) + by_tree * estimates @ (1 - self.cost_))
+        logs, estimates = _two_scores(Ridge(**self.arrays_).estimates(X))
+        if self.similarity_ is not None:
+            estimates = estimates @ self.similarity_
+        return np.tensordot(self.score_weights_, [logs, estimates], 1)
 
 # %% ../../nbs/3_library/26_whitening.ipynb #a68e63cc
 def tag_whitening(X: Matrix, Y: TagMatrix, shrinkage: float) -> Whitening:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import cholesky, eigh, solve_triangular
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from hiersim_nb._core.arrays import (
     Features,
@@ -43,6 +43,7 @@ from .._core.results import Answers
 from .._core.search import CrossValidation, search_scale, searching
 from .._core.standardising import Standardised
 from .._core.validation import check_training_data
+from ._calibration import log_loss
 from ..similarity._base import class_cost, standardised_folds
 from ..similarity.problem import project_psd
 from ..taxonomy.tree import Taxonomy
@@ -72,16 +73,16 @@ class SoftmaxLoss:
         """Return the value, the gradient, and the mean of diag(p) - pp' over the rows."""
 
         def sums(b: slice) -> tuple[float, Matrix, Matrix]:
-            P, log_loss = _softmax(F[b], self.y[b])
+            P, loss = _softmax(F[b], self.y[b])
             pairs = P.T @ P
             P[np.arange(len(P)), self.y[b]] -= 1
-            return log_loss, self.features.block(b).T @ P, pairs
+            return loss, self.features.block(b).T @ P, pairs
 
         value = 0.0
         gradient = np.zeros_like(W)
         pairs = np.zeros(self.precision.shape)
-        for log_loss, errors, products in over_blocks(sums, self.features.blocks):
-            value, pairs = value + self.C * log_loss, pairs + products
+        for loss, errors, products in over_blocks(sums, self.features.blocks):
+            value, pairs = value + self.C * loss, pairs + products
             gradient += errors
         prior = W[:-1] @ self.precision
         gradient *= self.C
@@ -239,10 +240,6 @@ def _softmax_loss(
     return SoftmaxLoss(features, y[features.rows], cost, C, tree_weight)
 
 # %% ../../nbs/3_library/22_tree_softmax.ipynb #69f10043
-def _log_loss(y: Indices, scores: Matrix) -> float:
-    return -float(log_softmax(scores, axis=1)[np.arange(len(y)), y].mean())
-
-
 class _WarmValidation(CrossValidation):
     """For a model that also takes the weights to start from, and also returns its own."""
 
@@ -367,7 +364,7 @@ class TreeSoftmaxClassifier(ScoreClassifier):
 
         with searching("Choosing the softmax", self.verbose) as progress:
             validation = _WarmValidation(fit_fold, folds, y, self.n_jobs, progress)
-            losses = partial(validation.losses, _log_loss)
+            losses = partial(validation.losses, log_loss)
             if self.C == "auto":
                 tried = search_scale(lambda Cs: losses([(c, weights[0]) for c in Cs]), C, reach=6)
                 C = next(iter(tried))
