@@ -173,13 +173,13 @@ def _train(X: Features, y: Indices, rows: Indices, whitening: Whitening, alpha: 
     return Ridge(*whitening, V, D, Y.mean(axis=0))
 
 # %% ../../nbs/3_library/26_whitening.ipynb #6c3b2a65
-def _two_scores(estimates: Matrix) -> list[Matrix]:
-    return [np.log(np.maximum(np.logaddexp(0, estimates / 0.06), 1e-30)), estimates]
+def _two_scores(estimates: Matrix, cost: Matrix) -> list[Matrix]:
+    return [np.log(np.maximum(np.logaddexp(0, estimates / 0.06), 1e-30)), estimates @ (1 - cost)]
 
 
-def calibrate_estimates(estimates: Matrix, y: Indices) -> tuple[Vector, Matrix]:
+def calibrate_estimates(estimates: Matrix, y: Indices, cost: Matrix) -> tuple[Vector, Matrix]:
     """Return the two scores' weights for held-out rows of classes `y`, and their weighted sum."""
-    scores = _two_scores(estimates)
+    scores = _two_scores(estimates, cost)
     weights = fit_weights(scores, np.zeros(estimates.shape[1]), y)[:2]
     return weights, np.tensordot(weights, scores, 1)
 
@@ -227,7 +227,7 @@ class WhitenedKernelRidge(ScoreClassifier):
     Parameters
     ----------
     taxonomy, cost
-        As for `SimilarityClassifier`. They name the classes, but the scores do not depend on them.
+        As for `SimilarityClassifier`.
     block_weights : list of float, or "auto"
         The weight of each block of features. Blocks are runs of columns of constant length.
     shrinkage : float or "auto"
@@ -246,7 +246,7 @@ class WhitenedKernelRidge(ScoreClassifier):
     block_weights_, shrinkage_, alpha_
         The settings used.
     score_weights_ : array of shape (2,)
-        The weights of the logarithm of the regression's estimates, and of the estimates themselves.
+        The weights of the regression's own score, and of the tree's.
     """
 
     taxonomy: Taxonomy | None = None
@@ -258,12 +258,11 @@ class WhitenedKernelRidge(ScoreClassifier):
     cv: int = 3
     verbose: bool = False
 
-    _saved = "block_weights_", "shrinkage_", "alpha_", "score_weights_", "arrays_", "similarity_"
+    _saved = "cost_", "block_weights_", "shrinkage_", "alpha_", "score_weights_", "arrays_"
 
     def _fit(self, X: Features, y: ArrayLike, groups: ArrayLike | None) -> Matrix | None:
         X, self.classes_, codes = check_training_data(self, X, y)
-        class_cost(self.classes_, self.taxonomy, self.cost)  # it refuses a class that they lack
-        self.similarity_: Matrix | None = None  # a file of format 1 mixes its estimates by the tree
+        self.cost_ = class_cost(self.classes_, self.taxonomy, self.cost)
         check_memory(72 * X.shape[1] ** 2, f"Whitening {X.shape[1]:,} features", "Use fewer.")
         scales = block_scales(X, ends := block_ends(X))
 
@@ -292,7 +291,7 @@ class WhitenedKernelRidge(ScoreClassifier):
                 if large:
                     final = validation(folds, progress)
                 [estimates] = final.held_out(settings)
-            weights, held_out = calibrate_estimates(estimates, final.truth)
+            weights, held_out = calibrate_estimates(estimates, final.truth, self.cost_)
         self.block_weights_, self.shrinkage_, self.alpha_ = settings
         self.score_weights_ = weights
         self.arrays_ = train(*summed(np.arange(len(codes))), settings)._asdict()
@@ -318,16 +317,14 @@ class WhitenedKernelRidge(ScoreClassifier):
         @cache
         def loss(settings: _Settings) -> float:
             [estimates], y = validation.held_out(settings), validation.truth
-            return log_loss(y, calibrate_estimates(estimates, y)[1])
+            return log_loss(y, calibrate_estimates(estimates, y, self.cost_)[1])
 
         options = {"weights": self.block_weights, "shrinkage": self.shrinkage, "alpha": self.alpha}
         return _search(loss, start, {name for name in options if isinstance(options[name], str)})
 
     def _scores(self, X: Features) -> Matrix:
-        logs, estimates = _two_scores(Ridge(**self.arrays_).estimates(X))
-        if self.similarity_ is not None:
-            estimates = estimates @ self.similarity_
-        return np.tensordot(self.score_weights_, [logs, estimates], 1)
+        scores = _two_scores(Ridge(**self.arrays_).estimates(X), self.cost_)
+        return np.tensordot(self.score_weights_, scores, 1)
 
 # %% ../../nbs/3_library/26_whitening.ipynb #a68e63cc
 def tag_whitening(X: Matrix, Y: TagMatrix, shrinkage: float) -> Whitening:

@@ -24,8 +24,6 @@ def upgrade(model: Any, old: dict[str, Any], saved: set[str]) -> None:
         return
     new = _MISSING | old
     new["nonconformity_"] = old.get("traps_")
-    if "score_weights_" in old:  # the whitened ridge, which had a score from the tree
-        new["similarity_"] = 1 - old["cost_"]
     new["first_token_"] = "weights_hash_" not in old
     vars(model).update({key: new[key] for key in saved & new.keys()})
     if isinstance(model, Model):
