@@ -1,177 +1,185 @@
-"""A table with its headings, and the evidence that its columns give."""
+"""A table with its headings: what the usual headings mean, and how its columns are related."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
 from itertools import pairwise
 
 from .._core.messages import quote_some
 from ..errors import InputError
-from .headings import heading_role, is_linnaean
 from .tables import Row
 
+_LINNAEAN = "domain kingdom phylum class order family tribe genus species variety cultivar breed"
+_RANKS = str.split(
+    "level lvl l tier rank grandparent domain kingdom phylum division department coarse group "
+    "aisle category cat class order family tribe genus type kind taxon species variety "
+    "cultivar breed fine product item leaf node label title name"
+)
+_SHIFTS = {"top": -3, "main": -2, "super": -1, "parent": -1, "": 0, "sub": 1, "child": 1}
+_SHIFTS |= {"subsub": 2, "infra": 2}
+_RANK = f"({'|'.join(_SHIFTS)})({'|'.join(_RANKS)})(?:name|label|level|description|id|code|key)?"
+_ROLES = {  # the first that fits a heading's words
+    "path": r"(?!.*(file|image|img|photo)).*(path|ancest\w+( ids?)?|lineage|hierarchy|breadcrumbs?)"
+    r"|taxonomy|full ?name|higher ?classification",
+    "children": r"children.*|child ?ids|subclasses|subcategories|hyponyms",
+    "parent": r"(.* )?parent.*|hypernyms?|broader|is ?a|pid|super ?id|belongs ?to|\w+ of",
+    "child": r"child( .*|id|name)?|hyponym|narrower",
+    "remark": r"(.* )?(notes?|comments?|remarks?|description|url|count|author(ship)?|license|status"
+    r"|price|weight|date|depth|image|photo|file( ?name| ?path)?)|(taxon ?)?rank( level)?|level"
+    r"|unnamed|index|row|no",
+    "id": r"(.* )?(id|key|code|number|uuid|guid|identifier|sku|idx|index|wnid|mid|tsn)|id .*"
+    r"|(tax|taxon|category|class|label|species|product|item|node)id",
+    "latin": r"(sci|scientific|canonical|latin|taxon) ?name( with author)?|binomial",
+    "synonym": r"(.* )?(com|common|vernacular|english) ?names?.*|synonyms?|alias",
+    "leaf": r"(species|fine|product|item|leaf|node|label|title|name|display) ?(name|label)?",
+}
+_TYPES = (  # in a row below the header
+    r"(?i)str(ing)?|text|char(acter)?|chr|varchar.*|u?int(eger)?\d*|float\d*|double|dbl|numeric"
+    r"|number|real|bool(ean)?|logical|date(time)?|object|factor|fct|categor(y|ical)|discrete"
+    r"|continuous|nominal|path|units?|none|[cmk]?m|[mk]?g|%|°c|eur|usd|years?|days?"
+    r"|<\w+>|[(\[][\w%°/ ]{1,12}[)\]]|#\w.*|:?-+:?"
+)
+_MISSING = {"N/A", "n/a", "#N/A", "NULL", "NaN", "\\N"}
 
-@dataclass(frozen=True)
+
+def _words(heading: str) -> list[str]:
+    bare = re.sub(r"^(dwc|col|skos|dcterms):", "", heading[:200])
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).casefold())
+
+
+def heading_word(heading: str) -> str:
+    """Return the letters alone, so that `File name` and `dwc:fileName` are one word."""
+    return "".join(_words(heading))
+
+
+def rank_of(heading: str) -> tuple[int, ...]:
+    """Return a key that sorts ranks from general to specific. It is empty for another heading."""
+    word, numbers = heading_word(heading), re.findall(r"\d{1,9}", heading)
+    found = re.fullmatch(_RANK, word)
+    if not found or (word in ("level", "lvl", "l", "rank", "cat") and not numbers):
+        return ()  # a plain "level" says which rank a row has
+    return _RANKS.index(found[2]), _SHIFTS[found[1]], int(numbers[0]) if numbers else 0
+
+
+def heading_role(heading: str) -> str:
+    """Return a key of `_ROLES`, "rank", or "" for a heading that we do not know."""
+    words = " ".join(_words(heading))
+    if (words in ("level", "rank") or words.endswith(" description")) and rank_of(heading):
+        return "rank"
+    roles = (role for role, pattern in _ROLES.items() if re.fullmatch(pattern, words))
+    return next(roles, "rank" if rank_of(heading) else "")
+
+
+def _without_missing(row: Row, taxa: list[int]) -> Row:
+    """Blank the missing values. A lone NA outside the `taxa` may be Namibia, and stays."""
+    marked = {k for k, cell in enumerate(row.cells) if cell in _MISSING or cell in ("NA", "-")}
+    gone = {k for k in marked if row.cells[k] in _MISSING or k in taxa or {k - 1, k + 1} & marked}
+    return Row(row.line, ["" if k in gone else c for k, c in enumerate(row.cells)]) if gone else row
+
+
 class Table:
-    headings: list[str]  # empty if it has no header
-    rows: list[Row]
-    doubt: str = ""  # about the header, if that was a guess
+    """Rows under `headings`, which are empty if there is no header. Columns go by position."""
 
-    @cached_property
-    def width(self) -> int:
-        return max(len(self.headings), *(len(row.cells) for row in self.rows), 0)
-
-    @cached_property
-    def roles(self) -> list[str]:
-        return [self._role(k) for k in range(self.width)]
-
-    def _role(self, k: int) -> str:
-        role = heading_role(self.heading(k))
-        if role in ("", "path") and self.mostly(k, r"(?i)https?://.*|.*\.(jpe?g|png|tiff?|webp)"):
-            return "remark"
-        if self.headings and not self.heading(k):
-            return "remark"  # such as the row numbers of pandas and R
-        codes = not role and k == 0 and self.mostly(k, r"(?=.*\d)[^\s>|]+")
-        return "id" if codes and self.count(k) == len(self.rows) > 1 else role
-
-    @cached_property
-    def _columns(self) -> list[list[str]]:
-        return [[row.cell(k) for row in self.rows] for k in range(self.width)]
-
-    def heading(self, k: int) -> str:
-        return self.headings[k] if k < len(self.headings) else ""
+    def __init__(self, headings: list[str], rows: list[Row]) -> None:
+        self.headings = headings
+        self.width = max(len(headings), *(len(row.cells) for row in rows), 0)
+        own = headings + [""] * (self.width - len(headings))
+        self.words, self.ranks = list(map(heading_word, own)), list(map(rank_of, own))
+        self.roles = [heading_role(h) if h or not headings else "remark" for h in own]
+        ranked = [k for k, rank in enumerate(self.ranks) if rank and self.roles[k] != "id"]
+        self.taxa = [k for k in ranked if _RANKS[self.ranks[k][0]] in _LINNAEAN.split()]
+        self.rows = [_without_missing(row, self.taxa if self.taxa[1:] else []) for row in rows]
+        self.columns = [[row.cell(k) for row in self.rows] for k in range(self.width)]
+        for k in self.having("", "path"):
+            if self.mostly(k, r"(?i)https?://.*|.*\.(jpe?g|png|tiff?|webp)"):
+                self.roles[k] = "remark"
+        unique = self.roles[:1] == [""] and self.count(0) == len(rows) > 1
+        if unique and self.mostly(0, r"(?=.*\d)[^\s>|]+"):
+            self.roles[0] = "id"
 
     def having(self, *roles: str) -> list[int]:
         return [k for k, role in enumerate(self.roles) if role in roles]
 
+    def matching(self, pattern: str) -> list[int]:
+        """Return the columns whose heading's letters fit the pattern."""
+        return [k for k, word in enumerate(self.words) if re.fullmatch(pattern, word)]
+
     def values(self, k: int) -> list[str]:
-        """The distinct cells of a column that are not blank."""
-        return [cell for cell in dict.fromkeys(self._columns[k]) if cell]
+        """Return the distinct cells of a column that are not blank."""
+        return [cell for cell in dict.fromkeys(self.columns[k]) if cell]
 
     def mostly(self, k: int, pattern: str) -> bool:
-        cells = [cell[:500] for row in self.rows[:1000] if (cell := row.cell(k))]
+        cells = [cell[:500] for cell in self.columns[k][:1000] if cell]
         return sum(bool(re.fullmatch(pattern, cell)) for cell in cells) > 0.7 * len(cells)
 
     def is_numeric(self, k: int) -> bool:
         return self.mostly(k, r"[-+$€£]?\d[\d.,:/ -]*%?")
 
     def count(self, *columns: int) -> int:
-        """How many distinct rows these columns have."""
-        return len(set(zip(*(self._columns[k] for k in columns), strict=True)))
+        """Return how many distinct rows these columns have."""
+        return len(set(zip(*(self.columns[k] for k in columns), strict=True)))
 
     def pairs(self, a: int, b: int) -> set[tuple[str, str]]:
-        return set(filter(all, zip(self._columns[a], self._columns[b], strict=True)))
+        return set(filter(all, zip(self.columns[a], self.columns[b], strict=True)))
+
+    def nests(self, fine: int, coarse: int) -> bool:
+        """Whether each name in the column `fine` has one name in `coarse`."""
+        return len(dict(pairs := self.pairs(fine, coarse))) == len(pairs)
+
+    def crosses(self, coarse: int, fine: int) -> bool:
+        """Whether many names in `fine` come under several in `coarse`, as colours would."""
+        return len(self.pairs(coarse, fine)) > 1.3 * len(self.values(fine))
+
+    def runs_backwards(self, columns: Sequence[int]) -> bool:
+        """Whether some column is clearly more general than the one before it."""
+        return any(self.nests(a, b) and not self.nests(b, a) for a, b in pairwise(columns))
+
+    def recurrence(self, a: int, b: int) -> float:
+        """Return the share of the names in column `a` that other rows have in column `b`."""
+        others = [(x, y) for x, y in zip(self.columns[a], self.columns[b], strict=True) if x != y]
+        names = {x for x, _ in others if x}
+        return len(names & {y for _, y in others}) / max(len(names), 1)
+
+    def in_order(self, columns: list[int]) -> list[int]:
+        """Return the columns from general to specific, or none if their order is in doubt."""
+        if not all(self.ranks[k] for k in columns):
+            return [] if self.runs_backwards(columns) else columns
+        usual = sorted(columns, key=self.ranks.__getitem__)
+        orders = [usual, columns] if len({*self.taxa} & {*columns}) > 1 else [columns, usual]
+        if len({self.ranks[k][:2] for k in columns}) == 1:  # level1 may be either end
+            orders.append(usual[::-1])
+        return next((order for order in orders if not self.runs_backwards(order)), usual)
 
     def name(self, k: int) -> str:
-        """What an option calls the column: its heading if that will do, or its number from 1."""
-        heading = self.heading(k)
+        """Return what an option calls the column: its heading if that will do, or its number."""
+        heading = "".join(self.headings[k : k + 1])
         plain = re.fullmatch(r"(?!\d+$)[^,\n]+", heading) and self.find([heading]) == [k]
         return heading if plain else str(k + 1)
 
     def find(self, columns: Sequence[str | int]) -> list[int]:
-        """The positions of the columns with these headings, or positions."""
+        """Return the positions of the columns with these headings, or positions."""
         places: dict[str | int, int] = {k: k for k in range(self.width)}
         places |= {h.casefold(): k for k, h in reversed(list(enumerate(self.headings)))}
         wanted = [c.strip().casefold() if isinstance(c, str) else c for c in columns]
         if missing := [c for c, key in zip(columns, wanted, strict=True) if key not in places]:
-            raise InputError(f"no column {quote_some(missing)}. {self.description()}")
+            raise InputError(f"no column {quote_some(missing)}. {self}")
         return [places[key] for key in wanted]
 
-    def description(self) -> str:
-        if not self.rows:
-            return "It is no table."
+    def __str__(self) -> str:
         named = f"The columns are {quote_some(self.headings, 30)}, and line"
-        row = f"{self.rows[0].line} is {quote_some(self.rows[0].cells, 30)}."
-        return f"{named if self.headings else 'Line'} {row}"
+        start = named if self.headings else "Line"
+        return "".join(f"{start} {n} is {quote_some(cells, 30)}." for n, cells in self.rows[:1])
 
 
-def check_widths(table: Table) -> None:
-    if table.headings and table.width > len(table.headings):
-        row = next(row for row in table.rows if len(row.cells) > len(table.headings))
-        raise InputError(f"line {row.line} has more cells than the header. Is a comma not quoted?")
-
-
-def select_columns(table: Table, columns: Sequence[str | int]) -> Table:
-    check_widths(table)
-    chosen = table.find(columns)
-    rows = [Row(row.line, [row.cell(k) for k in chosen]) for row in table.rows]
-    if not (rows := [row for row in rows if any(row.cells)]):
-        raise InputError(f"there is nothing under {quote_some(columns)}.")
-    return Table([table.headings[k] for k in chosen if table.headings], rows, table.doubt)
-
-
-_TYPES = (
-    r"(?i)str(ing)?|text|char(acter)?|chr|varchar.*|u?int(eger)?\d*|float\d*|double|dbl|numeric"
-    r"|number|real|bool(ean)?|logical|date(time)?|object|factor|fct|categor(y|ical)|discrete"
-    r"|continuous|nominal|path|units?|none|[cmk]?m|[mk]?g|%|°c|eur|usd|years?|days?"
-    r"|<\w+>|[(\[][\w%°/ ]{1,12}[)\]]|#\w.*|:?-+:?"
-)
+def check_widths(headings: list[str], rows: list[Row]) -> None:
+    for line, cells in rows:
+        if 0 < len(headings) < len(cells):
+            raise InputError(f"line {line} has more cells than the header. Is a comma not quoted?")
 
 
 def headed_table(header: Row, rows: list[Row]) -> Table:
+    """Return the table without a row of types, or repeats of its header where files were joined."""
     rows = [row for row in rows if row.cells != header.cells]
-    first = [cell for row in rows[:1] for cell in row.cells if cell]
-    rows = rows[1:] if rows[1:] and all(re.fullmatch(_TYPES, cell) for cell in first) else rows
     if not rows:
         raise InputError("there is nothing below the header: no rows.")
-    return Table(header.cells, rows)
-
-
-_MISSING = {"N/A", "n/a", "#N/A", "NULL", "NaN", "\\N"}
-_PERHAPS_MISSING = _MISSING | {"NA", "-"}
-
-
-def without_missing(table: Table) -> Table:
-    taxa = [k for k, heading in enumerate(table.headings) if is_linnaean(heading)]
-
-    def blanked(row: Row) -> Row:
-        if _PERHAPS_MISSING.isdisjoint(row.cells):
-            return row
-        marked = {k for k, cell in enumerate(row.cells) if cell in _PERHAPS_MISSING}
-        gone = {k for k in marked if (k in taxa and len(taxa) > 1) or {k - 1, k + 1} & marked}
-        cells = enumerate(row.cells)
-        return Row(row.line, ["" if k in gone or cell in _MISSING else cell for k, cell in cells])
-
-    return replace(table, rows=list(map(blanked, table.rows)))
-
-
-def nests(table: Table, fine: int, coarse: int) -> bool:
-    pairs = table.pairs(fine, coarse)
-    return len({name for name, _ in pairs}) == len(pairs)
-
-
-def runs_backwards(table: Table, columns: Sequence[int]) -> bool:
-    """Whether some column is clearly more general than the one before it."""
-    return any(nests(table, a, b) and not nests(table, b, a) for a, b in pairwise(columns))
-
-
-def recurrence(table: Table, a: int, b: int) -> float:
-    """Return the share of the names in column `a` that other rows have in column `b`."""
-    others = [row for row in table.rows if row.cell(a) != row.cell(b)]
-    names = {row.cell(a) for row in others} - {""}
-    return len(names & {row.cell(b) for row in others}) / max(len(names), 1)
-
-
-_SEPARATORS = ["->", ">", "»", "\u203a", "→", "::", "|", ";", "\\", "/"]
-_IN_PROSE = [":", " - ", ",", "."]
-
-
-def split_path(text: str, separator: str) -> list[str]:
-    steps = map(str.strip, text.split(separator))
-    return [step for step in steps if step and not re.fullmatch(r"\w__", step)]  # QIIME's blank
-
-
-def path_separator(cells: Iterable[str], expected: bool = False) -> str | None:
-    distinct = set(cells)
-    for mark in _SEPARATORS + _IN_PROSE * expected:
-        paths = [p for cell in distinct if mark in cell and len(p := split_path(cell, mark)) > 1]
-        tops = {path[0] for path in paths}
-        alike = len(tops) < len(paths) or not tops.isdisjoint(distinct)
-        most = 2 * len(paths) >= len(distinct)
-        arrows = mark == ">" and paths
-        if arrows and (tops <= distinct or (most and not re.match(r"\d", min(tops)))):
-            return mark
-        if most and alike:
-            return mark
-    return None
+    typed = rows[1:] and all(re.fullmatch(_TYPES, cell) for cell in rows[0].cells if cell)
+    return Table(header.cells, rows[1:] if typed else rows)

@@ -1,16 +1,16 @@
-"""Reader of .npz files of features, a few rows at a time."""
+"""Reader of .npz files of features, a few rows at a time, which NumPy cannot do."""
 
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from .._core.arrays import FilePath, Matrix, even_slices, scratch_matrix
 from .._core.messages import quote_some
@@ -27,15 +27,16 @@ def is_feature_file(path: object) -> bool:
 
 @contextmanager
 def _reading(path: FilePath) -> Iterator[None]:
-    with naming_file(path):
-        try:
+    try:
+        with naming_file(path):
             yield
-        except InputError:
-            raise
-        except (*_DAMAGE, RuntimeError) as error:
-            if "allow_pickle" in str(error):
-                raise InputError("it holds Python objects. Save text with .astype(str).") from None
-            raise InputError(f"it is no .npz file, or is damaged: {error}.") from error
+    except InputError:
+        raise
+    except (*_DAMAGE, RuntimeError) as error:
+        cause = f"it is no .npz file, or is damaged: {error}"
+        if "allow_pickle" in str(error):
+            cause = "it holds Python objects. Save text with .astype(str)"
+        raise InputError(f"{path}: {cause}.") from error
 
 
 class FeatureFile:
@@ -50,7 +51,7 @@ class FeatureFile:
                 self.stream, entry = own.open("X.npy"), own.getinfo("X.npy")
             first = npy.read_magic(self.stream) == (1, 0)
             read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
-            self.shape, self.by_column, self.dtype = read_header(self.stream)
+            self.shape, by_column, self.dtype = read_header(self.stream)
             self.start, self.checksum = self.stream.tell(), entry.CRC
             if len(self.shape) != 2 or not all(self.shape) or self.dtype.kind not in "fiub":
                 found = f"{self.dtype} of shape {self.shape}"
@@ -58,19 +59,16 @@ class FeatureFile:
             self.row_bytes = self.shape[1] * self.dtype.itemsize
             if self.start + self.shape[0] * self.row_bytes != entry.file_size:
                 raise ValueError("X does not have its declared shape")
+        self.whole = self.array("X") if by_column else None  # then no row lies in one piece
 
-    def array(self, key: str) -> Any:
+    def array(self, key: str) -> NDArray[Any]:
         with _reading(self.path), self.archive.open(f"{key}.npy") as stream:
             return npy.read_array(stream, allow_pickle=False)
 
-    @cached_property
-    def _whole(self) -> Any:
-        return self.array("X")
-
     def rows(self, start: int, stop: int) -> Matrix:
         with _reading(self.path):
-            if self.by_column:  # then no row lies in one piece
-                X = self._whole[start:stop]
+            if self.whole is not None:
+                X = self.whole[start:stop]
             else:
                 self.stream.seek(self.start + start * self.row_bytes)
                 X = np.frombuffer(self.stream.read((stop - start) * self.row_bytes), self.dtype)
@@ -96,7 +94,7 @@ class FeatureFile:
             values = np.char.decode(values) if values.dtype.kind == "S" else values
         return list(map(str if key == "paths" else label_text, values.ravel().tolist()))
 
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[str] | list[str | list[str]]:
         """Return each row's class or its list of tags, or a blank if it has no label."""
         tagged = "Y" in self.keys
         if tagged == ("y" in self.keys) or (tagged and "tags" not in self.keys):

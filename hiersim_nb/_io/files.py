@@ -8,13 +8,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, TypeVar, cast
 
 from .._core.arrays import FilePath
 from .._core.options import try_writing
 from ..errors import InputError
 
 _CLUTTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"}
+UNSURE, UNKNOWN = "_unsure", "_unknown"  # the folders of a review that are no classes
+_Input = TypeVar("_Input")
 
 
 def walk_folder(top: FilePath) -> Iterator[tuple[tuple[str, ...], Iterator[Path]]]:
@@ -35,9 +37,6 @@ def walk_folder(top: FilePath) -> Iterator[tuple[tuple[str, ...], Iterator[Path]
         pending += [((*names, name), above | {real}) for name in sorted(folders, reverse=True)]
 
 
-UNSURE, UNKNOWN = "_unsure", "_unknown"
-
-
 def class_folders(top: FilePath) -> list[tuple[str, ...]]:
     """Return the names that lead to each folder under `top` that stands for a node."""
     found = (names for names, _ in walk_folder(top) if names and names[0] not in (UNSURE, UNKNOWN))
@@ -45,6 +44,7 @@ def class_folders(top: FilePath) -> list[tuple[str, ...]]:
 
 
 def folder_name(label: str) -> str:
+    """Return the label with what some system forbids written as in a URL, for `unquote`."""
     devices = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", label, re.IGNORECASE)
     first = "|^." if devices or label in {*_CLUTTER, UNSURE, UNKNOWN} else ""
     unsafe = r'[<>:"/\\|?*\x00-\x1f]|%(?=[\dA-Fa-f]{2})|^[.\s]|[.\s]$' + first
@@ -83,17 +83,12 @@ def check_destination(path: FilePath) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror} in {folder}.") from None
 
 
-def not_output(out: object, inputs: Iterable[Any]) -> Iterator[Any]:
+def not_output(out: object, inputs: Iterable[_Input]) -> Iterator[_Input]:
     """Pass on the `inputs`, but refuse one that is the file `out`."""
-    old = Path(out).stat() if isinstance(out, str | os.PathLike) and Path(out).is_file() else None
+    old = Path(out) if isinstance(out, str | os.PathLike) and Path(out).is_file() else None
     for path in inputs:
-        with suppress(OSError):
-            if (
-                old
-                and isinstance(path, str | os.PathLike)
-                and os.path.samestat(old, Path(path).stat())
-            ):
-                raise InputError(f"--out would overwrite {out}, which is an input.")
+        if old and isinstance(path, str | Path) and os.access(path, os.F_OK) and old.samefile(path):
+            raise InputError(f"--out would overwrite {out}, which is an input.")
         yield path
 
 
@@ -105,8 +100,7 @@ def check_output(out: FilePath, *inputs: object) -> None:
 def open_draft(draft: Path, target: Path, mode: str) -> BinaryIO:
     """Open a file that is to replace `target`, and so must be no less private."""
     permissions = target.stat().st_mode & 0o777 if target.exists() else 0o666
-    opener = partial(os.open, mode=permissions)
-    return cast(BinaryIO, open(draft, mode, opener=opener))
+    return cast(BinaryIO, open(draft, mode, opener=partial(os.open, mode=permissions)))
 
 
 def put_in_place(draft: Path, target: Path) -> None:

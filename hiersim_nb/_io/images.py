@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias, TypeVar
 import cv2
 import numpy as np
 from joblib import parallel_config
+from numpy.typing import ArrayLike
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from .._core.arrays import FilePath, Pixels, in_batches
@@ -23,25 +24,41 @@ from .._core.parallel import own_threads, stream_tasks
 from ..errors import InputError
 from .files import walk_folder
 
+if find_spec("pillow_heif"):
+    import_module("pillow_heif").register_heif_opener()
+_SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm"}
+_SUFFIXES |= {".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
+_HEIC_SUFFIXES = {".heic", ".heif", ".hif"}
+RAW_SUFFIXES = str.split(
+    ".3fr .ari .arw .bay .cr2 .cr3 .crw .dcr .dng .erf .fff .gpr .iiq .k25 .kdc .mef .mos .mrw "
+    ".nef .nrw .orf .ori .pef .raf .raw .rw2 .rwl .sr2 .srf .srw .x3f"
+)
+_HEIC = "HEIC needs the extra 'heic': in a clone, pip install '.[heic]'."
+_OPENING = threading.Lock()
+_Result = TypeVar("_Result")
 
-def _white(layers: Any) -> float:
-    top = float(layers.max())
-    if layers.dtype.kind in "bf" and top < 2:
-        return 1.0
-    return next((white for white in (255.0, 4095.0, 65535.0) if top <= 1.1 * white), top)
+
+class _FileContent(NamedTuple):
+    """A file on its way to a machine that may not have it."""
+
+    path: str
+    data: bytes
+
+
+ImageLike: TypeAlias = FilePath | Pixels | Image.Image | _FileContent
 
 
 def _in_strips(height: int, width: int, strip: Callable[[int, int], Pixels]) -> Pixels:
-    """Return an RGB picture, given a function for its rows from one to another."""
+    """Return an RGB picture, given a function for a range of its rows. That saves memory."""
     rgb, step = np.empty((height, width, 3), np.uint8), 1 + 2**20 // width
     for top in range(0, height, step):
         rgb[top : top + step] = strip(top, min(top + step, height))
     return rgb
 
 
-def _to_rgb(array: Any) -> Pixels:
-    """Return a grey, RGB or RGBA array as 8-bit RGB."""
-    array = np.asarray(array)
+def _to_rgb(pixels: ArrayLike) -> Pixels:
+    """Return a grey, RGB or RGBA array as 8-bit RGB, with what is transparent on white."""
+    array = np.asarray(pixels)
     layers = array[..., None] if array.ndim == 2 else array
     if layers.ndim != 3 or layers.shape[2] not in (1, 3, 4) or array.dtype.kind not in "buif":
         raise InputError(
@@ -53,7 +70,11 @@ def _to_rgb(array: Any) -> Pixels:
         raise InputError("An image needs at least one pixel, and none negative, NaN or infinite.")
     if layers.dtype == np.uint8 and layers.shape[2] == 3:
         return np.ascontiguousarray(layers)
-    white = _white(layers)
+    # These steps are far apart, so the photographs of one camera get the same white.
+    brightest = float(layers.max())
+    white = next((top for top in (255.0, 4095.0, 65535.0) if brightest <= 1.1 * top), brightest)
+    if layers.dtype.kind in "bf" and brightest < 2:
+        white = 1.0
 
     def strip(top: int, bottom: int) -> Pixels:
         part = layers[top:bottom]
@@ -81,53 +102,28 @@ def _upright_rgb(image: Image.Image) -> Pixels:
     return _in_strips(height, width, strip)
 
 
-if find_spec("pillow_heif"):
-    import_module("pillow_heif").register_heif_opener()
-_OPENING = threading.Lock()
-_HEIC_SUFFIXES = {".heic", ".heif", ".hif"}
-RAW_SUFFIXES = set(
-    str.split(
-        ".3fr .ari .arw .bay .cr2 .cr3 .crw .dcr .dng .erf .fff .gpr .iiq .k25 .kdc .mef .mos .mrw "
-        ".nef .nrw .orf .ori .pef .raf .raw .rw2 .rwl .sr2 .srf .srw .x3f"
-    )
-)
-_HEIC = "HEIC needs the extra 'heic': in a clone, pip install '.[heic]'."
-
-
 def _decode(file: BinaryIO, least_side: int | None) -> Pixels:
-    with (
-        _OPENING,
-        warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-    ):
+    # Pillow warns of an attack in what may be a panorama. We decode those one at a time.
+    bomb = Image.DecompressionBombWarning
+    with _OPENING, warnings.catch_warnings(action="ignore", category=bomb):
         image = Image.open(file)
         deep_colour = image.mode == "RGB" and ";16" in str(image.tile) and image.format != "BMP"
         if least_side:  # a JPEG can be decoded at down to an eighth of its size, far faster
             image.draft(None, (least_side, least_side))
         rgb = _upright_rgb(image) if image.width * image.height > 80_000_000 else None
     rgb = _upright_rgb(image) if rgb is None else rgb
-    if deep_colour and rgb.max() <= 1.1 * 4095 / 256:
+    if deep_colour and rgb.max() <= 1.1 * 4095 / 256:  # Pillow kept only the upper 8 bits
         file.seek(0)
-        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
-        return _to_rgb(
-            np.asarray(cv2.imdecode(np.frombuffer(file.read(), np.uint8), flags))[..., ::-1]
-        )
+        data, flags = np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+        return _to_rgb(np.asarray(cv2.imdecode(data, flags))[..., ::-1])
     return rgb
-
-
-class _FileContent(NamedTuple):
-    """A file on its way to a machine that may not have it."""
-
-    path: str
-    data: bytes
 
 
 def decode_image(
     source: FilePath | BinaryIO, path: FilePath, least_side: int | None = None
 ) -> Pixels:
     if (suffix := Path(path).suffix.lower()) in RAW_SUFFIXES:  # Pillow would take its thumbnail
-        raise InputError(
-            f"Cannot read {path}: it is a camera's raw file. Convert it to JPEG first."
-        )
+        raise InputError(f"Cannot read {path}: it is a camera's raw file. Convert it to JPEG.")
     try:
         with Path(source).open("rb") if isinstance(source, str | os.PathLike) else source as file:
             return _decode(file, least_side)
@@ -142,9 +138,6 @@ def decode_image(
         raise InputError(f"Cannot read {path}: it is too large, so shrink it. {size}.") from None
     except Exception as error:  # each decoder has errors of its own
         raise InputError(f"Cannot read {path}: {error}") from error
-
-
-ImageLike: TypeAlias = FilePath | Pixels | Image.Image | _FileContent
 
 
 def to_pixels(
@@ -167,30 +160,26 @@ def to_pixels(
     return np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), dtype=np.uint8)
 
 
-_Result = TypeVar("_Result")
-
-
 def image_list(images: Any) -> list[ImageLike]:
     """Return the images in a list, an array, a Series or a table of one column."""
-    one_array = getattr(images, "ndim", 0) == 3 and images.shape[2] in (1, 3, 4)
-    if one_array or isinstance(images, str | os.PathLike | Image.Image):
+    shape = getattr(images, "shape", ())
+    if shape[2:] in [(1,), (3,), (4,)] or isinstance(images, str | os.PathLike | Image.Image):
         raise InputError("Expected a list of images. For a single image, put it in a list.")
-    if getattr(images, "ndim", None) == 2:
-        if images.shape[1] != 1:
-            raise InputError(
-                f"Expected a list of paths or of image arrays, not a table of shape {images.shape}."
-            )
+    if len(shape) == 2:
+        if shape[1] != 1:
+            raise InputError(f"Expected a list of paths or images, not a table of shape {shape}.")
         images = np.asarray(images)[:, 0]
     if not (listed := list(images)):
         raise InputError("There are no images.")
     return listed
 
 
-def _portable(item: Any) -> Any:
+def _portable(item: object) -> object:
     if type(item) is tuple:
         return tuple(map(_portable, item))
-    is_path = isinstance(item, str | os.PathLike)
-    return _FileContent(str(item), Path(item).read_bytes()) if is_path else item
+    if isinstance(item, str | os.PathLike):
+        return _FileContent(str(item), Path(item).read_bytes())
+    return item
 
 
 def map_batches(
@@ -217,18 +206,11 @@ def thumbnails(images: Sequence[ImageLike], side: int, n_jobs: int | None, verbo
 
     def shrink(batch: Sequence[ImageLike]) -> Pixels:
         pictures = (Image.fromarray(to_pixels(image, least_side=8 * side)) for image in batch)
-        return np.array(
-            [picture.resize((side, side), Image.Resampling.BILINEAR) for picture in pictures]
-        )
+        return np.array([each.resize((side, side), Image.Resampling.BILINEAR) for each in pictures])
 
     with parallel_config("threading"):
         batches = map_batches(shrink, images, "Shrinking", n_jobs, verbose)
         return np.concatenate([batch for _, batch in batches])
-
-
-_SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm"}
-_SUFFIXES |= {".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
-_NEED_PLUGIN = {*_HEIC_SUFFIXES, ".jxl"}
 
 
 def is_photograph(item: object) -> bool:
@@ -238,9 +220,9 @@ def is_photograph(item: object) -> bool:
 
 def find_photographs(top: FilePath) -> Iterator[tuple[tuple[str, ...], Path]]:
     """Yield each photograph under `top`, with the names of the folders that lead to it."""
-    unsupported = RAW_SUFFIXES | (_NEED_PLUGIN - set(Image.registered_extensions()))
-    passed, found = [], False
-    readable = (_SUFFIXES | _NEED_PLUGIN) - unsupported
+    plugged = {*_HEIC_SUFFIXES, ".jxl"}
+    unsupported = {*RAW_SUFFIXES, *plugged.difference(Image.registered_extensions())}
+    readable, passed, found = _SUFFIXES | plugged, [], False
     for names, files in walk_folder(top):
         for file in files:
             if file.suffix.lower() in unsupported:

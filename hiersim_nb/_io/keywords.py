@@ -1,10 +1,11 @@
 """A folder of keyworded photographs as tags, and a model's answers as keywords."""
 
-import logging
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from .._core.messages import log, quote_some
 from .._core.trees import ROOT, SEPARATOR, label_text
@@ -20,7 +21,7 @@ def _has_keywords(photo: Path) -> bool:
 
 
 def is_library(top: Path, found: Sequence[tuple[tuple[str, ...], Path]]) -> bool:
-    """Decide, given each photograph with the names of its folders."""
+    """Whether keywords are the labels, as they are unless class folders hold most photographs."""
     inside = [names for names, _ in found if names]
     if len(set(inside)) < 2 or len(inside) < len(found) / 2:
         return any(_has_keywords(file) for _, file in found[:: 1 + len(found) // 2000])
@@ -32,7 +33,7 @@ def is_library(top: Path, found: Sequence[tuple[tuple[str, ...], Path]]) -> bool
 
 
 def keyworded(top: Path, photos: Sequence[Path]) -> dict[Path, list[str]]:
-    """A photograph without keywords has not been looked at yet, and is left out."""
+    """Return the keywords by photograph. One with none awaits them, and is left out."""
     found, faults = {}, []
     for photo in photos:
         try:
@@ -54,7 +55,7 @@ def keyworded(top: Path, photos: Sequence[Path]) -> dict[Path, list[str]]:
     return {photo: tags for photo, tags in found.items() if tags}
 
 
-def _path(label: Any, tree: Any) -> tuple[str, ...]:
+def _path(label: object, tree: Any) -> tuple[str, ...]:
     if tree is None:
         return tuple(label_text(label).split(SEPARATOR))
     node, names, upwards = int(tree._find([label])[0]), tree.readable_names or tree.names, []
@@ -64,7 +65,7 @@ def _path(label: Any, tree: Any) -> tuple[str, ...]:
     return tuple(reversed(upwards))
 
 
-def write_sidecars(table: Any, tree: Any) -> int:
+def write_sidecars(table: pd.DataFrame, tree: Any) -> int:
     """Write the answers of a `predict_table`. Log each failure, and return their number."""
     failures = 0
     for row in table.to_dict("records"):
@@ -76,6 +77,6 @@ def write_sidecars(table: Any, tree: Any) -> int:
             paths = [path for label in labels if (path := _path(label, tree))]
             write_answers(Path(row["image"]), paths)
         except (ValueError, OSError) as error:
-            logging.getLogger("hiersim_nb").warning(f"No keywords for {row['image']}. {error}")
+            log.warning(f"No keywords for {row['image']}. {error}")
             failures += 1
     return failures

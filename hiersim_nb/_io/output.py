@@ -9,13 +9,8 @@ from typing import Any
 
 def _is_live(text: str) -> bool:
     """Whether a spreadsheet would run the text, once any apostrophes before it are taken off."""
-    return bool(re.match(r"'*([\t\r]|\s*[=+\-@])", text)) and not re.fullmatch(
-        r"[+-]\d+(\.\d+)?", text
-    )
-
-
-def _inert(value: object) -> str:
-    return f"'{value}" if _is_live(str(value)) else str(value)
+    starts = re.match(r"'*([\t\r]|\s*[=+\-@])", text)
+    return bool(starts) and not re.fullmatch(r"[+-]\d+(\.\d+)?", text)
 
 
 def unguarded(cell: str) -> str:
@@ -24,9 +19,9 @@ def unguarded(cell: str) -> str:
 
 
 def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
-    """Return the rows as CSV in UTF-8."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    """Return the rows as CSV in UTF-8, with an apostrophe before what a spreadsheet would run."""
+    guarded = ([f"'{x}" if _is_live(x) else x for x in map(str, row)] for row in rows)
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(guarded)
     return text.getvalue().encode(errors="surrogateescape")  # file names may be in any encoding
 
 

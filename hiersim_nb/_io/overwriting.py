@@ -22,11 +22,6 @@ _STARTS = {
 }
 
 
-def _starts_like(path: Path, kind: str) -> bool:
-    with path.open("rb") as file:
-        return bool(re.match(_STARTS[kind], file.read(1000)))
-
-
 def _note(table: Path) -> Path:
     return table.with_name(f".{table.name}.sha256")
 
@@ -37,7 +32,7 @@ def _checksum(path: Path) -> bytes:
 
 
 def note_answers(table: Path) -> None:
-    """Note that `predict` wrote this table."""
+    """Note the checksum of a table from `predict`, which a person may turn into labels."""
     with replacing(_note(table)) as file:
         file.write(_checksum(table))
 
@@ -47,7 +42,8 @@ def _is_kind(path: Path, kind: str) -> bool:
         return zipfile.is_zipfile(path) and zipfile.Path(path, "describer.npy").exists()
     if kind == "a table of answers" and _note(path).is_file():
         return _note(path).read_bytes() == _checksum(path)
-    return _starts_like(path, kind)
+    with path.open("rb") as file:
+        return bool(re.match(_STARTS[kind], file.read(1000)))
 
 
 def check_replaceable(out: FilePath, kind: str, *inputs: object) -> None:

@@ -1,30 +1,27 @@
-"""Reader of delimited text, as rows of strings."""
+"""Reader of text files and workbooks, as rows of strings. `NA` and `007` stay as they are."""
 
-import ast
 import csv
 import io
-import json
 import re
 import unicodedata
 import warnings
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import islice
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import ZipFile
 
 import chardet
 
 from .._core.arrays import FilePath
 from .._core.limits import LIMITS, check_limit
-from .._core.messages import log
 from ..errors import InputError
 from .output import unguarded
-from .workbooks import is_workbook, workbook_rows
 
 
-def about_file(path: FilePath, message: object) -> str:
+def _about_file(path: FilePath, message: object) -> str:
     if (text := str(message)).startswith((f"{path} is ", f"{path}, ", f"{path}: ")):
         return text
     return f"{path}, {text}" if text.startswith("line ") else f"{path}: {text}"
@@ -32,24 +29,32 @@ def about_file(path: FilePath, message: object) -> str:
 
 @contextmanager
 def naming_file(path: FilePath) -> Iterator[None]:
+    """Put the file's name before the message of an `InputError`."""
     try:
         yield
     except InputError as error:
-        raise InputError(about_file(path, error)) from None
+        raise InputError(_about_file(path, error)) from None
 
 
+@contextmanager
+def holding_warnings(path: FilePath) -> Iterator[None]:
+    """Give the block's warnings only if it succeeds, and with the file's name."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    for warning in caught:
+        warnings.warn(_about_file(path, warning.message), stacklevel=5)
+
+
+# On a few short words chardet does far better among only those that spreadsheets write.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030"]
 _ENCODINGS += ["cp932", "cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256"]
 
 
 def read_text(path: FilePath, encoding: str | None = None) -> str:
+    """Return the file's text. An encoding other than Unicode is a guess, and gives a warning."""
     check_limit("bytes in a table", Path(path).stat().st_size)
     data = Path(path).read_bytes()
-    lines = (line for line in io.BytesIO(data) if not line.isascii())
-    cells = (cell for line in lines for cell in re.split(rb"[,;\t\r\n]", line))
-    telling = b",".join(islice((cell for cell in cells if not cell.isascii()), 100_000))
-    sample = data if b"\0" in data else telling  # UTF-16 cannot be cut between bytes
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
     if not (name := encoding or found["encoding"]):
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, or as .xlsx.")
     try:
@@ -57,10 +62,9 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{path}: {error}. Name its encoding= (--encoding).") from None
     if not (encoding or name.lower().startswith(("ascii", "utf"))):
-        word = "".join(re.findall(r"\b\w{0,20}[^\0-\x7f]\w{0,20}", text)[:1])
+        word = "".join(re.findall(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)[:1])
         guess = f"{path}: read as {name}, as in {word!r}. If that is wrong, name its encoding="
-        report: Any = log.info if name == "Windows-1252" else warnings.warn
-        report(f"{guess} (--encoding), such as cp1252, or save it as UTF-8.")
+        warnings.warn(f"{guess} (--encoding), such as cp1252, or save it as UTF-8.", stacklevel=2)
     return re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
 
 
@@ -81,8 +85,13 @@ class Row(NamedTuple):
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
 
+    def filled(self, columns: Iterable[int]) -> list[str]:
+        """Return the cells in these columns that are not blank."""
+        return [cell for cell in map(self.cell, columns) if cell]
+
 
 def _records(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
+    """Yield the rows that are not blank. If `strict`, a quotation that never closes is an error."""
     csv.field_size_limit(max(csv.field_size_limit(), LIMITS["bytes in a table"]))
     lines = (found[0] for found in re.finditer(r".*\n|.+", text))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
@@ -96,88 +105,100 @@ def _records(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
                 yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
-        if strict:
-            raise InputError(f"line {line}: a quotation mark is out of place ({error}).") from None
+        raise InputError(f"line {line}: a quotation mark is out of place ({error}).") from None
 
 
 def split_rows(text: str, delimiter: str) -> list[Row]:
-    """Return the rows that are not blank."""
     return list(_records(text, delimiter, strict=False))
 
 
-def _table_records(text: str, delimiters: str = "\t;,") -> Iterator[Row]:
+def text_rows(text: str, delimiters: str = "\t;,") -> Iterator[Row]:
+    """Yield the rows of a table, by the delimiter that splits the most of them."""
     text = re.sub(r"\Asep=.\s*?\n", "\n", text)  # a hint for Excel, not a row
     top = text[:50_000]
 
     def fit(delimiter: str) -> tuple[int, bool, int]:
         widths = Counter(len(r.cells) for r in split_rows(top, delimiter) if len(r.cells) > 1)
-        tight = 2 * top.count(f"{delimiter} ") < top.count(delimiter)
-        return widths.total(), tight, max(widths.values(), default=0)
+        seldom_spaced = 2 * top.count(f"{delimiter} ") < top.count(delimiter)
+        return widths.total(), seldom_spaced, max(widths.values(), default=0)
 
     delimiter = max(delimiters, key=fit)
     ends = re.escape(delimiter) + r"\n"
     quoted, start, end = r'"(?:[^"]++|"")*+"', rf"(?<![^{ends}])", rf"(?![^{ends}])"
-    from_r = re.match(rf"({quoted}[{ends}]){{2,}}(?<=\n)", text)
-    missing = "|NA" if from_r else ""
-    text = re.sub(rf"{start}(?: *+({quoted}) *+{missing}){end}", r"\1", text)  # and any padding
+    # R quotes all text, so there a bare NA is a blank. Spaces around quoted cells go too.
+    missing = "|NA" if re.match(rf"({quoted}[{ends}]){{2,}}(?<=\n)", text) else ""
+    text = re.sub(rf"{start}(?: *+({quoted}) *+{missing}){end}", r"\1", text)
     return _records(text, delimiter, strict=True)
 
 
-def text_rows(text: str, delimiters: str = "\t;,") -> list[Row]:
-    """Return the rows of a table with one of these delimiters."""
-    return tidy_rows(list(_table_records(text, delimiters)))
+def is_workbook(path: FilePath) -> bool:
+    with Path(path).open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
 
 
-def tidy_rows(rows: list[Row]) -> list[Row]:
-    """Drop the blank columns to the left of a table."""
-    if not rows:
-        raise InputError("it is empty.")
-    check_limit("characters in a cell", max(len(cell) for row in rows for cell in row.cells))
-    margin = min(next(i for i, cell in enumerate(row.cells) if cell) for row in rows)
-    return [Row(row.line, row.cells[margin:]) for row in rows] if margin else rows
+def _cell_text(result: Any, source: Any) -> str:
+    """Return a cell as its author saw it, given its last result and what was typed in it."""
+    from openpyxl.utils.escape import unescape
+
+    value = result.value
+    if result.data_type == "e" or (value is None and result.data_type == "n"):
+        fault = value or "a formula that was never calculated"
+        raise InputError(f"line {source.row}: the cell {source.coordinate} holds {fault}.")
+    if type(value) in (int, float) and float(value).is_integer():
+        zeros = len(result.number_format) if set(result.number_format) == {"0"} else 0
+        return str(int(value)).zfill(zeros)
+    text = str(value).removesuffix(" 00:00:00") if result.is_date else unescape(str(value))
+    text = unicodedata.normalize("NFC", text)
+    return "" if value is None else unguarded(re.sub(r"\r\n?", "\n", text).strip())
+
+
+def _workbook_rows(path: FilePath) -> Iterator[Row]:
+    """Yield the rows of the first visible sheet that has any."""
+    from openpyxl import load_workbook
+    from openpyxl.utils import range_boundaries
+
+    with ZipFile(file := io.BytesIO(Path(path).read_bytes())) as archive:
+        check_limit("bytes in a table", sum(part.file_size for part in archive.filelist))
+    with warnings.catch_warnings(action="ignore"):  # about styles that it cannot keep
+        # Read-only, since the other mode makes a million objects for a merged column.
+        books = [load_workbook(file, read_only=True, data_only=only) for only in (True, False)]
+        for sheet in [*books[0], *books[1]]:
+            sheet.reset_dimensions()  # or rows are padded to the last cell that was ever formatted
+        visible = [sheet for sheet in books[1] if sheet.sheet_state == "visible"]
+        if not (sheets := [s for s in visible if any(set(row) - {None} for row in s.values)]):
+            return
+        grid = {}
+        for line, both in enumerate(zip(books[0][sheets[0].title], sheets[0], strict=True), 1):
+            typed = [pair for pair in zip(*both, strict=True) if pair[1].value is not None]
+            if cells := {pair[1].column: text for pair in typed if (text := _cell_text(*pair))}:
+                grid[line] = cells
+    with sheets[0]._get_source() as xml:  # that mode leaves out the merged ranges
+        spans, lines = re.findall(rb"mergeCell\s+ref=.([A-Z]+\d+:[A-Z]+\d+)", xml.read()), [*grid]
+    for column, top, _, bottom in (range_boundaries(span.decode()) for span in spans):
+        if text := grid.get(top, {}).get(column, ""):
+            for line in lines[bisect_right(lines, top) : bisect_right(lines, bottom)]:
+                grid[line][column] = text
+    if sheets[1:]:
+        warnings.warn(f"{path}: read only its first sheet, {sheets[0].title!r}.", stacklevel=2)
+    yield from (Row(n, [row.get(k + 1, "") for k in range(max(row))]) for n, row in grid.items())
 
 
 def stream_rows(path: FilePath, encoding: str | None) -> Iterator[Row]:
     """Yield the rows of a workbook, or of delimited text."""
-    if is_workbook(path):
-        return (Row(n, list(map(unguarded, cells))) for n, cells in workbook_rows(path))
-    return _table_records(read_text(path, encoding))
+    if not is_workbook(path):
+        return text_rows(read_text(path, encoding))
+    try:
+        return iter(list(_workbook_rows(path)))
+    except (InputError, MemoryError, Warning):
+        raise
+    except Exception as error:  # a damaged archive raises all sorts
+        raise InputError(f"{path} is not a text table, nor a sound .xlsx workbook.") from error
 
 
-def read_rows(path: FilePath, encoding: str | None = None) -> list[Row]:
-    with naming_file(path):
-        return tidy_rows(list(stream_rows(path, encoding)))
-
-
-_STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-
-
-def _unquoted(string: str) -> str:
-    with suppress(ValueError):
-        return str(json.loads(string))
-    with suppress(ValueError, SyntaxError):
-        return str(ast.literal_eval(string))
-    return string[1:-1]
-
-
-def list_items(cell: str) -> list[str] | None:
-    """Return the items of the list that a cell spells, or None if it is no list."""
-    cell = re.sub(r"""(?s)\A\{\s*["']\w+["']\s*:\s*(\[.*\])\s*\}\Z""", r"\1", cell)
-    if not (found := re.fullmatch(r"(?s)\[(.*)\]|\{(.*)\}|(?:c|set)?\((.*)\)", cell)):
-        return None
-    inside = "".join(found.groups("")).strip()
-    if re.match(r"""u?["']|np\.|[\[{(]""", inside):
-        if not re.fullmatch(r"(?:[\s,u)]|np\.str_\()*", re.sub(_STRING, "", inside)):
-            raise InputError(f"{cell[:80]!r} is no plain list of names.")
-        return [_unquoted(string).strip() for string in re.findall(_STRING, inside)]
-    if re.search(r"[\[\]{}]", inside) or (cell[-1] == ")" and re.search(r"[^\d\s,]", inside)):
-        return None  # a name with brackets in it
-    return [cell for row in split_rows(inside, ",") for cell in row.cells if cell]
-
-
-def near_duplicates(names: Iterable[tuple[str, Hashable]]) -> list[str]:
-    """Return each group of near-equal names, given (name, scope) pairs."""
-    spellings = defaultdict(list)
-    for name, scope in names:
-        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip("."), scope].append(name)
-    return [" / ".join(group) for group in spellings.values() if len(group) > 1]
+def tidy_rows(stream: Iterator[Row]) -> list[Row]:
+    """Return all the rows, without any blank columns to their left."""
+    if not (rows := list(stream)):
+        raise InputError("it is empty.")
+    check_limit("characters in a cell", max(len(cell) for row in rows for cell in row.cells))
+    margin = min(next(i for i, cell in enumerate(row.cells) if cell) for row in rows)
+    return [Row(row.line, row.cells[margin:]) for row in rows] if margin else rows

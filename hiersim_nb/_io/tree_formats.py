@@ -1,111 +1,129 @@
-"""The list of a tree's layouts, the choice among them, and the reader of readable names."""
+"""Opening of a taxonomy file, the refusal of one in no known layout, and readable names."""
 
-import json
 import re
 import shlex
 import unicodedata
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, NoReturn
 
 from .._core.arrays import FilePath
 from .._core.limits import check_limit
 from .._core.messages import log, quote_some
 from .._core.options import check_choice
 from .._core.registry import TREE_FORMATS
-from .._core.trees import Nested, TreeLists, flatten_tree, node_depths, tree_from_paths
+from .._core.trees import TreeLists, node_depths, tree_from_paths
 from ..errors import InputError
-from . import tree_edges, tree_json, tree_newick, tree_notations, tree_tables
-from .columns import Table, nests, recurrence
+from . import tables, tree_tables
+from .columns import Table, check_widths, headed_table, heading_role
 from .files import class_folders
-from .tables import (
-    Row,
-    about_file,
-    naming_file,
-    near_duplicates,
-    numbered_lines,
-    read_rows,
-    read_text,
-    split_rows,
-    text_rows,
-    without_comments,
-)
-from .tree_sources import Reading, Source, is_header
-from .workbooks import is_workbook
-
-_LAYOUTS: dict[Callable[[Source], Reading | None], str] = {
-    tree_notations.path_lines: "paths",
-    tree_notations.path_table: "paths",
-    tree_notations.outline: "outline",
-    tree_notations.shifted_outline: "outline",
-    tree_notations.numbered_outline: "outline",
-    tree_edges.parent_first: "parent-child",
-    tree_edges.child_first: "child-parent",
-    tree_edges.parent_identifiers: "parent-child",
-    tree_edges.ancestor_identifiers: "parent-child",
-    tree_edges.child_identifiers: "parent-child",
-    tree_tables.rank_table: "ranks",
-    tree_tables.checklist: "ranks",
-    tree_newick.newick: "newick",
-    tree_newick.nexus: "newick",
-    tree_json.nested_json: "json",
-}
+from .tables import Row, numbered_lines
+from .tree_json import read_json
+from .tree_notations import Reading, indentation, outline, path_lines, read_newick
 
 
-def _open(path: FilePath, format: str | None, encoding: str | None) -> dict[str, Any]:
-    """Return the content of the file, as the fields of a `Source`."""
-    if is_workbook(path):
-        rows = read_rows(path)
-        return {"rows": [Row(n, [unicodedata.normalize("NFC", c) for c in r]) for n, r in rows]}
-    text = unicodedata.normalize("NFC", read_text(path, encoding))
-    suffix = Path(path).suffix.lower()
-    check_limit("nodes in a tree", (text[:1] not in "[{") * text.count("\n") - 100)
-    if not (text := without_comments(text)).strip():
-        raise InputError(f"{path} is empty.")
+def _is_header(cells: Sequence[str]) -> bool:
+    """Whether there are several cells, and most are known headings."""
+    known = sum(bool(heading_role(cell)) for cell in cells)
+    return 2 * known >= len(cells) > 1 and ">" not in "".join(cells)
+
+
+def _find_header(rows: list[Row], header: bool | None, named: Sequence[str] = ()) -> Table:
+    """Return the table below its header, if it has one. Any titles above that are passed over."""
+    if header is False or not rows:
+        return Table([], rows)
+    wanted, widest = {name.strip().casefold() for name in named}, 1
+    for k, row in enumerate(rows[:20]):
+        by_name = wanted and wanted <= {cell.casefold() for cell in row.cells}
+        if by_name or (len(row.cells) > widest and all(map(heading_role, filter(None, row.cells)))):
+            return headed_table(row, rows[k + 1 :])
+        widest = max(widest, len(row.cells))
+    start = next((k for k, row in enumerate(rows) if len(row.cells) > 1), 0)
+    (line, first), later = rows[start], rows[start + 1 :]
+    names = {cell for row in later if row.cells != first for cell in row.cells}
+    fresh = names.isdisjoint(filter(None, first)) and ">" not in "".join(first)
+    wordy = not any(re.fullmatch(r"\d+|.*[|/\\].*", cell) for cell in first)
+    full = 1 < len(first) == max(len(row.cells) for row in rows)
+    if not (header or named or (fresh and any(map(heading_role, first)))):
+        if start or not (names and fresh and wordy and full):
+            return Table([], rows)
+        # The safer guess, since a class that is lost so is missed as soon as a label names it.
+        doubt = f"line {line}: took {quote_some(first)} for headings. If it is a class, add a"
+        warnings.warn(f"{doubt} header such as level1,level2 (or header=False).", stacklevel=1)
+    return headed_table(rows[start], later)
+
+
+class _Source(NamedTuple):
+    """A file as rows of cells and, if it is text, as numbered lines too."""
+
+    rows: list[Row]
+    header: bool | None
+    lines: Sequence[tuple[int, str]] = ()
+    tabular: bool = True
+
+    def read(self, format: str | None, columns: Sequence[str | int]) -> Reading | None:
+        """Return the tree, or None if the file shows no layout, or several."""
+        if not (self.tabular or columns or format == "ranks") and (found := self._as_lines(format)):
+            return None if found[1:] else found[0]
+        table = _find_header(self.rows, self.header, [c for c in columns if isinstance(c, str)])
+        check_widths(table.headings, table.rows)
+        if chosen := table.find(columns):
+            rows = [Row(r.line, [*map(r.cell, chosen)]) for r in table.rows if r.filled(chosen)]
+            table = Table([table.headings[k] for k in chosen if table.headings], rows)
+        if format == "outline" and not chosen:
+            return tree_tables.outline_table(table) or self._as_lines(format)[0]
+        return tree_tables.read_table(table, format, bool(chosen)) if table.rows else None
+
+    def _as_lines(self, format: str | None) -> list[Reading | None]:
+        """Return each reading of the lines: as an outline, as paths, and as pairs of names."""
+        lines = [(number, *indentation(line)) for number, line in self.lines]
+        if format == "outline":
+            return [outline(lines) if lines else None]
+        paths = path_lines(self.lines, bool(format)) if format in (None, "paths") else None
+        found: list[Reading | None] = [paths] if paths else []
+        if any(indents := [indent for _, indent, _ in lines]) and not format:
+            nested = indents[0] == min(indents) and indents.count(indents[0]) <= 0.8 * len(lines)
+            return [*found, outline(lines)] if nested else found or [None]
+        divider = r"\s*(?:->|[>|→])\s*" if re.search("[>|→]", lines[-1][2]) else r"\s+"
+        rows = [Row(number, re.split(divider, line)) for number, _, line in lines]
+        if format != "paths" and all(len(row.cells) == 2 for row in rows):
+            pairs = _find_header(rows, False if paths else self.header)
+            # A list of species has two words on each line too, but none recurs.
+            if format or tree_tables.parent_columns(pairs, least=0.5):
+                found.append(tree_tables.read_table(pairs, format, chosen=False))
+        return found
+
+
+def _open(text: str, suffix: str, format: str | None, header: bool | None) -> _Source | Reading:
+    """Tell the syntax from the first characters. Nested JSON and Newick are then read at once."""
+    if not (text := tables.without_comments(unicodedata.normalize("NFC", text))).strip():
+        raise InputError("it is empty.")
     is_json = suffix == ".json" or re.match(r'\s*(\{\s*["}]|\[\s*["\[{])', text)
     if format == "json" or (is_json and format not in ("outline", "newick")):
-        return tree_json.json_source(tree_json.parse_json(text))
-    bracketed = re.match(r"\s*+(\[[^\]]*\]\s*)*+\(", text) and (
-        "\n" not in text.strip() or re.search(r"\)[^\n,;()]*+;\s*\Z", text)
-    )
-    is_newick = (
-        bracketed or re.match(r"(?i)\s*#nexus", text) or suffix in (".nwk", ".newick", ".tre")
-    )
+        if isinstance(found := read_json(text), Reading):
+            return found
+        return _Source(found[0], found[1] if header is None else header)
+    check_limit("nodes in a tree", text.count("\n") - 100)
+    named = suffix in (".nwk", ".newick", ".tre") or re.match(r"(?i)\s*#nexus", text)
+    closes = "\n" not in text.strip() or re.search(r"\)[^\n,;()]*+;\s*\Z", text)
+    is_newick = named or (closes and re.match(r"\s*+(\[[^\]]*\]\s*)*+\(", text))
     if format == "newick" or (is_newick and not format):
-        return {"newick": text}
+        return read_newick(text)
+    # Names may hold commas, so a table needs a header, or tight delimiters on most lines.
     lines = numbered_lines(text)
-    barred = "|" in lines[0][1] and is_header(lines[0][1].strip(" |").split("|"))
-    try:
-        return {"lines": lines, "rows": text_rows(text, "|" if barred else "\t;,")}
-    except InputError:
-        if re.search(r'(?m)(^|[,;\t])"[^"\n]*([,;\t]|$)', text) or '"' not in text:
-            raise
-        return {"lines": lines}  # a name that starts with a quotation, in paths or an outline
-
-
-def _shown(reading: Reading) -> TreeLists:
-    (names, parents), tops = reading.tree, Nested()
-    below: list[Nested] = []
-    for name, parent in zip(names, parents, strict=True):
-        siblings = below[parent] if parent >= 0 else tops
-        below.append(siblings.setdefault(reading.names.get(name) or name, {}))
-    return flatten_tree(tops)
-
-
-def _readings(source: Source) -> list[tuple[str, Reading, list[str]]]:
-    """Return the distinct readings, each with its format and its warnings."""
-    found: list[tuple[str, Reading, list[str]]] = []
-    for layout, format in _LAYOUTS.items():
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            reading = layout(source) if source.format in (None, format) else None
-        if reading and all(_shown(reading) != _shown(other) for _, other, _ in found):
-            doubts = [reading.table.doubt] if reading.table else []
-            found.append((format, reading, doubts + [str(w.message) for w in caught]))
-    return found
+    some = [line.strip().rstrip(",;") for _, line in lines[:: 1 + len(lines) // 2000]]
+    first = next((line for line in some if re.search(r"[,;\t]", line)), "")
+    barred = _is_header(some[0].strip(" |").split("|"))  # elsewhere, bars divide paths
+    delimited = sum(bool(re.search(r'\t|[,;]\S|^"|^\d+[,;]', line)) for line in some)
+    tabular = barred or _is_header(re.split(r"[,;\t]", first)) or delimited > len(some) / 2
+    tabular = tabular or any(line[:1] == line[-1:] == '"' for line in some)
+    if not tabular and re.search(r'(?m)(^|[,;\t]) *"', text):  # a name starts with a quotation
+        return _Source([], header, lines, tabular)
+    rows = tables.text_rows(text, "|" if barred else "\t;,")
+    return _Source(tables.tidy_rows(rows), header, lines, tabular)
 
 
 def _summary(reading: Reading) -> str:
@@ -115,44 +133,33 @@ def _summary(reading: Reading) -> str:
     return f"{len(leaves):,} leaves, height {node_depths(parents).max()}; such as {examples}"
 
 
-def _guesses(table: Table) -> Iterator[tuple[str, list[int]]]:
-    """Yield formats, with their columns, that may suit a table that no layout recognised."""
-    for k in tree_notations.path_columns(table, told=True):
-        yield "paths", [k]
-    by_count = sorted(range(min(table.width, 12)), key=table.count)
-    for a, b in permutations(by_count, 2):
-        if recurrence(table, a, b) >= 0.3:
-            yield "parent-child", [a, b]
-    texts = [k for k in table.having("rank", "leaf", "latin", "") if not table.is_numeric(k)]
-    texts = texts or list(range(table.width))
-    ranks = [max(texts, key=lambda k: (table.roles[k] in ("leaf", "latin"), table.count(k), -k))]
-    for k in sorted(texts, key=table.count, reverse=True):
-        if table.count(k) < table.count(ranks[0]) and nests(table, ranks[0], k):
-            ranks.insert(0, k)
-    yield from (("ranks", some) for some in [ranks, sorted(texts, key=table.count)] if some[1:])
-
-
-def _refusal(source: Source, formats: list[str]) -> InputError:
-    whole = replace(source, format=None, columns=())
-    table, options = whole.table, dict[TreeLists, str]()
-    tries: list[tuple[str, Sequence[str | int]]] = [(format, source.columns) for format in formats]
-    if not formats and table.width > 1:
-        for format, ks in _guesses(table):
-            tries.append((format, [k if table.name(k).isdecimal() else table.name(k) for k in ks]))
-    if not formats and not whole.tabular:
-        tries += [("parent-child", ()), ("paths", ())]
-    for format, columns in tries[:8]:
-        listed = ",".join(c if isinstance(c, str) else str(c + 1) for c in columns)
-        option = f"--format {format}" + f" --columns {shlex.quote(listed)}" * bool(columns)
-        python = f"format={format!r}" + f", columns={list(columns)}" * bool(columns)
-        with suppress(InputError, ValueError):
-            [(_, reading, _)] = _readings(replace(source, format=format, columns=columns))
-            line = f"\n  {option}\n    ({python}) gives {_summary(reading)}"
-            options.setdefault(reading.tree, line)
-    cause = "it can be read in several ways" if formats else "found no tree in a known layout"
-    advice = " Add one of these, if it is right:" if options else " See the guide to input formats."
-    seen = f" {table.description()}" if table.rows else ""
-    return InputError(f"{cause}.{seen}{advice}{''.join(options.values())}")
+def _refuse(source: _Source) -> NoReturn:
+    """Raise the error that lists the likely options that work, each with what it gives."""
+    table, offers = _find_header(source.rows, source.header), dict[TreeLists, str]()
+    tries = [("paths", [k]) for k in tree_tables.path_columns(table, told=True) if table.width > 1]
+    pairs = permutations(sorted(range(min(table.width, 12)), key=table.count), 2)
+    tries += [("parent-child", [a, b]) for a, b in pairs if table.recurrence(a, b) >= 0.3]
+    texts = [k for k in range(table.width) if table.roles[k] not in ("id", "remark")]
+    texts = [k for k in texts if not table.is_numeric(k)] or list(range(table.width))
+    texts.sort(key=table.count)
+    leaf = max(table.having("leaf", "latin") or texts, key=table.count, default=0)
+    above = [k for k in texts if table.count(k) < table.count(leaf) and table.nests(leaf, k)]
+    tries += [("ranks", ranks) for ranks in [[*above, leaf], texts] if ranks[1:]]
+    if not source.tabular:
+        tries += [(format, []) for format in ["parent-child", "child-parent", "paths", "outline"]]
+    for format, positions in tries[:8]:
+        columns = [k if table.name(k).isdecimal() else table.name(k) for k in positions]
+        option, python = f"--format {format}", f"format={format!r}"
+        if columns:
+            option += f" --columns {shlex.quote(','.join(map(table.name, positions)))}"
+            python += f", columns={columns}"
+        with suppress(InputError):  # then it is no option
+            if reading := source.read(format, columns):
+                offer = f"\n  {option}\n    ({python}) gives {_summary(reading)}"
+                offers.setdefault(reading.tree, offer)
+    advice = "Add one of these, if it is right:" if offers else "See the guide to input formats."
+    cause = "found no tree in a known layout, or it can be read in several ways."
+    raise InputError(f"{cause} {table} {advice}{''.join(offers.values())}")
 
 
 def read_tree(
@@ -162,7 +169,7 @@ def read_tree(
     columns: Sequence[str | int] | None,
     encoding: str | None,
 ) -> Reading:
-    """Return the tree in a folder or a file."""
+    """Return the tree in a folder or a file. `Taxonomy.read` describes the options."""
     if format is not None:
         check_choice("format", format, TREE_FORMATS)
     if isinstance(columns, str):
@@ -171,44 +178,44 @@ def read_tree(
         if not (folders := class_folders(path)):
             raise InputError(f"{path} has no folders in it. Each class needs a folder of its own.")
         return Reading("folders", tree_from_paths(folders))
-    with naming_file(path):
-        fields = _open(path, format, encoding)
-        fields["header"] = fields.get("header") if header is None else header
-        source = Source(
-            **fields, format=None if format == "json" else format, columns=columns or ()
-        )
-        if format == "child-parent" and source.table.width > 2 and source.table.having("parent"):
-            source = replace(source, format="parent-child")  # the headings say which is which
-        if len(found := _readings(source)) != 1:
-            raise _refusal(source, [format for format, *_ in found])
-        format, reading, doubts = found[0]
-        names, parents = reading.tree
-        check_limit("nodes in a tree", len(names))
-        check_limit("levels in a tree", int(node_depths(parents).max()))
-    scopes = [0] * len(names) if "child" in format else parents
-    if twins := near_duplicates(zip(names, scopes, strict=True)):
-        doubts.append(f"read as different nodes: {quote_some(twins)}.")
-    for doubt in filter(None, doubts):
-        warnings.warn(about_file(path, doubt), stacklevel=3)
-    log.info(f"{path} is {reading.what}: {_summary(reading)}")
-    return reading
+    with tables.naming_file(path):
+        found: _Source | Reading
+        if tables.is_workbook(path):
+            found = _Source(tables.tidy_rows(tables.stream_rows(path, None)), header)
+        else:
+            found = _open(
+                tables.read_text(path, encoding), Path(path).suffix.lower(), format, header
+            )
+        with tables.holding_warnings(path):
+            if isinstance(found, _Source):
+                layout = None if format == "json" else format
+                found = found.read(layout, columns or []) or _refuse(found)
+            elif columns:
+                raise InputError("it is no table, and so has no columns.")
+        check_limit("nodes in a tree", len(found.tree[0]))
+        check_limit("levels in a tree", int(node_depths(found.tree[1]).max()))
+    log.info(f"{path} is {found.what}: {_summary(found)}")
+    return found
 
 
 def read_names(
     path: FilePath, identifiers: Collection[str], encoding: str | None
 ) -> dict[str, str]:
-    """Return the names that a file of identifiers and names gives to these `identifiers`."""
-    if is_workbook(path):
-        readings = [read_rows(path)]
+    """Return the names that a file of identifiers and names gives to these `identifiers`.
+
+    Names are full of commas and spaces, so of the ways to split the file, the one that finds the
+    most identifiers is taken.
+    """
+    if tables.is_workbook(path):
+        ways = [tables.tidy_rows(tables.stream_rows(path, None))]
     else:
-        text = read_text(path, encoding)
-        readings = [split_rows(text, delimiter) for delimiter in "\t;,"]
-        readings.append([Row(n, line.strip().split(None, 1)) for n, line in numbered_lines(text)])
-        with suppress(ValueError, AttributeError, RecursionError):
-            pairs = json.loads(text).items()
-            readings.append([Row(1, [k, v]) for k, v in pairs if isinstance(v, str)])
-    readings += [[Row(r.line, [r.cell(1), r.cell(0)]) for r in rows] for rows in readings[:3]]
-    useful = [[r for r in rows if r.cell(0) in identifiers and r.cell(1)] for rows in readings]
+        text = tables.read_text(path, encoding)
+        ways = [tables.split_rows(text, delimiter) for delimiter in "\t;,"]
+        ways.append([Row(n, line.strip().split(None, 1)) for n, line in numbered_lines(text)])
+        if text.lstrip()[:1] == "{" and not isinstance(found := read_json(text), Reading):
+            ways = [found[0]]
+    ways += [[Row(r.line, [r.cell(1), r.cell(0)]) for r in rows] for rows in ways[:3]]
+    useful = [[r for r in rows if r.cell(0) in identifiers and r.cell(1)] for rows in ways]
     if not (rows := max(useful, key=len)):
         raise InputError(
             f"{path} names no node of the tree. Each line should hold an identifier such as "

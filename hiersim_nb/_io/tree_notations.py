@@ -1,102 +1,84 @@
-"""Readers of trees as paths, outlines and keyword lists."""
+"""Readers of trees as paths, outlines and Newick. There a name may come again in another branch."""
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from .._core.limits import check_limit
+from .._core.trees import ROOT, Nested, TreeLists, flatten_tree, path_nodes, tree_from_paths
 from ..errors import InputError
-from .columns import Table, check_widths, path_separator, split_path
-from .headings import heading_role
-from .tables import Row, list_items
-from .tree_edges import is_checklist, linking_columns
-from .tree_sources import Reading, Source, reading_of_paths
-from .tree_tables import is_shifted, level_columns, row_synonyms
+from .cells import path_separator, split_path, warn_of_spellings
+from .columns import heading_role
 
 
-def _without_title(paths: list[list[str]], line: int) -> list[list[str]]:
-    first, later = paths[0], paths[1:]
-    if len(first) == 1 and all(path[:1] != first for path in later) and any(p[1:] for p in later):
-        if heading_role(first[0]):
-            return later
-        message = f"line {line}: took {first[0]!r} for a class."
+class Reading(NamedTuple):
+    """A tree, as it was read."""
+
+    what: str  # its layout, in words
+    tree: TreeLists
+    names: Mapping[str, str] = {}  # readable ones, by identifier
+    synonyms: Sequence[tuple[str, int]] = ()  # other labels, each with its node
+
+
+def reading_of_paths(
+    what: str, paths: list[list[str]], synonyms: Sequence[tuple[str, Sequence[str]]] = ()
+) -> Reading:
+    """Return the tree of these paths. Each of the `synonyms` is another label with its path."""
+    tree, tops = tree_from_paths(paths), {path[0] for path in paths if path}
+    warn_of_spellings("read as different nodes", zip(*tree, strict=True))
+    known = [(name, path) for name, path in synonyms if name and path and path[0] in tops]
+    nodes = path_nodes(tree, [path for _, path in known])
+    pairs = {(name, node) for (name, _), node in zip(known, nodes, strict=True)}
+    return Reading(what, tree, {}, sorted(pairs))
+
+
+def without_title(paths: list[list[str]], line: int) -> list[list[str]]:
+    """A title looks like a class without relatives. Drop it if it is a usual heading, or warn."""
+    if all(len(path) < 2 for path in paths) or paths[0][1:] or not paths[0]:
+        return paths
+    if all(path[:1] != paths[0] for path in paths[1:]):
+        if heading_role(paths[0][0]):
+            return paths[1:]
+        message = f"line {line}: took {paths[0][0]!r} for a class."
         warnings.warn(f"{message} If it is a title, put '# ' before it.", stacklevel=1)
     return paths
 
 
 def _split_identifiers(lines: list[str]) -> list[tuple[str, str]]:
+    """Split off each line's first word if those have digits and never repeat, as Google's do."""
     for pattern in [r"(\S+)\s+[-:=]\s+(.+)", r"(\S*\d\S*?)[.:)]?\s+(?![>|/])(.+)"]:
         found = [re.fullmatch(pattern, line) for line in lines]
         codes = [match[1] for match in found if match]
-        unique = len(set(codes)) == len(codes) and re.search(r"\d", "".join(codes))
-        if codes and unique and all(found[1:]):
+        if all(found[1:]) and len(set(codes)) == len(codes) and re.search(r"\d", "".join(codes)):
             pairs = zip(found, lines, strict=True)
             return [(match[1], match[2]) if match else ("", line) for match, line in pairs]
     return [("", line) for line in lines]
 
 
-def path_lines(source: Source) -> Reading | None:
-    if source.tabular or not source.lines:
-        return None
-    pairs = _split_identifiers([line.strip().rstrip(",;") for _, line in source.lines])
-    texts = [text for _, text in pairs]
-    spaceless = not any(re.search(r"[:.,] ", text) for text in texts)
-    if not (mark := path_separator(texts, spaceless or bool(source.format))) and not source.format:
+def path_lines(lines: Sequence[tuple[int, str]], told: bool) -> Reading | None:
+    """Read a path on each line, if they have a separator or the user has `told` us so."""
+    codes, texts = zip(*_split_identifiers([x.strip().rstrip(",;") for _, x in lines]), strict=True)
+    mark = path_separator(texts, told or not any(re.search(r"[:.,] ", text) for text in texts))
+    if not (mark or told):
         return None
     paths = [split_path(text, mark or ">") for text in texts]
-    synonyms = [(code, path) for (code, _), path in zip(pairs, paths, strict=True)]
-    paths = _without_title(paths, source.lines[0][0])
-    return reading_of_paths(f"paths with {mark or '>'!r}", paths, None, synonyms)
+    what, synonyms = f"paths with {mark or '>'!r}", list(zip(codes, paths, strict=True))
+    return reading_of_paths(what, without_title(paths, lines[0][0]), synonyms)
 
 
-def path_columns(table: Table, told: bool) -> dict[int, str]:
-    """Return the columns that hold paths, with their separators."""
-    found = {}
-    for k in table.having("path", "rank", "leaf", "parent", "", *["id"] * told):
-        values, expected = table.values(k), told or table.roles[k] == "path"
-        if expected and values and all(value[0] == "[" for value in values):
-            found[k] = "["
-        elif not table.is_numeric(k) and (mark := path_separator(values, expected)):
-            found[k] = mark
-    return found
-
-
-def _steps(cell: str, mark: str) -> list[str]:
-    return list_items(cell) or [] if mark == "[" else split_path(cell, mark)
-
-
-def path_table(source: Source) -> Reading | None:
-    table, told = source.table, source.format or source.columns
-    marks = path_columns(table, bool(source.columns) and table.width == 1) if source.tabular else {}
-    if source.columns and (source.format or ">" in marks.values() or (marks and table.width == 1)):
-        rows = ([_steps(c, marks.get(k, ">")) for k, c in enumerate(r.cells)] for r in table.rows)
-        paths = [[step for steps in row for step in steps] for row in rows]
-        return reading_of_paths("paths in the chosen columns", paths, table)
-    marks = marks or ({0: ">"} if source.format and source.tabular and table.width == 1 else {})
-    if source.columns or len(marks) != 1 or (not told and linking_columns(table, "path")):
-        return None
-    [(column, mark)] = marks.items()
-    leaves = [k for k in table.having("leaf", "latin") if k != column]
-    leaves = leaves or [k for k in table.having("rank") if table.heading(k).lower() == "class"]
-    others = set(table.having("rank", "" if table.roles[column] != "path" else "rank")) - {column}
-    if len(leaves) > 1 or (not source.format and (others - {*leaves} or is_checklist(table))):
-        return None
-    check_widths(table)
-    paths = [_steps(row.cell(column), mark) for row in table.rows]
-    for row, path in zip(table.rows, paths, strict=True):
-        path += [name for k in leaves if (name := row.cell(k)) and [name] != path[-1:]]
-    synonyms = row_synonyms(table, table.rows, paths, [column, *leaves])
-    paths = paths if table.headings else _without_title(paths, table.rows[0].line)
-    return reading_of_paths(f"paths in the column {table.name(column)!r}", paths, table, synonyms)
-
-
-def _split_indent(line: str) -> tuple[int, str]:
+def indentation(line: str) -> tuple[int, str]:
+    """Return the width of a line's spaces, dashes, bullets or drawn branches, and what follows."""
     name = re.sub(r"^(?:\s|[-*+•─│├└|`]++(?=\s)|-{2,})*+", "", line)
     return len(line[: len(line) - len(name)].expandtabs(4)), name.strip()
 
 
-def _outline(lines: Sequence[tuple[int, int, str]], table: Table | None) -> Reading:
-    """Return the tree, given each line's number, indentation and name."""
+def outline(lines: Sequence[tuple[int, int, str]]) -> Reading:
+    """Return the tree, given each line's number, indentation and name.
+
+    As in Lightroom's lists, {name} is a synonym of the line above, and [name] is name.
+    """
     indents, path, paths, synonyms = [-1], list[str](), [], []
     for number, indent, name in filter(lambda line: line[2], lines):
         if name[0] + name[-1] == "{}" and path:
@@ -112,30 +94,76 @@ def _outline(lines: Sequence[tuple[int, int, str]], table: Table | None) -> Read
         indents.append(indent)
         paths.append(path)
         check_limit("levels in a tree", len(path) - 1)
-    paths = paths and _without_title(paths, lines[0][0])
-    return reading_of_paths("a keyword list" if synonyms else "an outline", paths, table, synonyms)
+    return reading_of_paths("an outline", without_title(paths, lines[0][0]), synonyms)
 
 
-def outline(source: Source) -> Reading | None:
-    if source.columns or not source.lines or (source.tabular and is_shifted(source.table)):
-        return None
-    if source.tabular and (not source.format or level_columns(source.table)):
-        return None
-    lines = [(number, *_split_indent(line)) for number, line in source.lines]
-    indents = [indent for _, indent, _ in lines]
-    nested = indents[0] == min(indents) and 5 * sum(k > indents[0] for k in indents) >= len(lines)
-    return _outline(lines, None) if nested or source.format else None
+_QUOTED = r"""'(?:[^']|'')*+'|"[^"]*+\""""
+_TOKEN = _QUOTED + r"|[(),;]|:[^()\[\],:;]*|[^()\[\],:;\s][^()\[\],:;]*|\S"
 
 
-def shifted_outline(source: Source) -> Reading | None:
-    if source.columns or not source.tabular or not is_shifted(table := source.table):
-        return None
-    rows: list[Row] = table.rows
-    return _outline([(row.line, len(row.cells), row.cells[-1]) for row in rows], table)
+def _parse_newick(text: str) -> tuple[list[str], list[int]]:
+    """Return the nodes' names and parents. The `newick` package refuses spaces and deep trees."""
+    names, parents, node, last = [""], [-1], 0, "("
+    for match in re.finditer(_TOKEN, text):
+        token = match[0].strip()
+        fresh = last in ("(", ",")  # nothing has been said of this node yet
+        if token == "(" and fresh:
+            parents.append(node)
+        elif token == "," and node and not fresh:
+            parents.append(parents[node])
+        elif token == ")" and node and not fresh:
+            node = parents[node]
+        elif token[0] not in "(),:;[]" and (fresh or last == ")"):
+            quoted = len(token) > 1 and token[0] == token[-1] in "'\""
+            names[node] = token[1:-1].replace("''", "'").strip() if quoted else token
+        elif last == ";" or not (
+            re.fullmatch(r":\s*[-+.\deE]*", token) or (token == ";" and not node)
+        ):
+            line = text.count("\n", 0, match.start()) + 1
+            cause = "a second tree begins" if last == ";" else f"{token!r} is out of place"
+            raise InputError(f"line {line}: {cause}, after {text[: match.start()][-30:]!r}.")
+        if len(parents) > len(names):
+            node = len(names)
+            names.append("")
+        last = token
+    if node:
+        raise InputError("the file ends before all brackets are closed.")
+    return names, parents
 
 
-def numbered_outline(source: Source) -> Reading | None:
-    if source.columns or not (columns := level_columns(table := source.table)):
-        return None
-    level, name = columns
-    return _outline([(row.line, int(row.cell(level)), row.cell(name)) for row in table.rows], table)
+def _newick_tree(text: str, translation: Mapping[str, str]) -> TreeLists:
+    """Return the tree. A node with no name, or only its support, is called after two leaves."""
+    names, parents = _parse_newick(text)
+    inner = set(parents)
+    names = [name if k in inner else translation.get(name, name) for k, name in enumerate(names)]
+    repeats = Counter(zip(parents, names, strict=True))
+    leaves = [name for node, name in enumerate(names) if node not in inner]
+    if not all(leaves):
+        raise InputError("a leaf of the Newick tree has no name.")
+    numbered = all(name.isdigit() for name in leaves)  # then numbers are identifiers
+    below: list[Nested] = [{} for _ in names]
+    firsts: list[list[str]] = [[] for _ in names]  # of each child, the first leaf by name
+    for node in reversed(range(len(names))):
+        name, own = names[node], sorted(firsts[node]) or [names[node]]
+        support = not numbered and re.fullmatch(r"[\d./]+", name)
+        if node in inner and (not name or support or repeats[parents[node], name] > 1):
+            name = ROOT if node == 0 else " + ".join(own[:2]) if own[1:] else f"above {own[0]}"
+        if node:
+            below[parents[node]].setdefault(name, {}).update(below[node])
+            firsts[parents[node]].append(own[0])
+    return flatten_tree({name: below[0]})
+
+
+def read_newick(text: str) -> Reading:
+    """Read one tree, alone or among the commands of NEXUS, which may translate its names."""
+    comment = rf"(?<![^\s(),])({_QUOTED})|\[[^\[\]]*+\]"  # in brackets, unless those are quoted
+    text = re.sub(comment, lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    if text.lstrip()[:6].upper() != "#NEXUS":
+        return Reading("a Newick tree", _newick_tree(text, {}))
+    command = rf"((?:{_QUOTED}|[^;])*+;)"
+    if len(trees := re.findall(rf"(?i)(?<=;)\s*+u?tree\s[^=;]*+={command}", text)) != 1:
+        raise InputError(f"this NEXUS file holds {len(trees)} trees. Save just one.")
+    listed = "".join(re.findall(rf"(?i)(?<=;)\s*+translate\s{command}", text))
+    pairs = re.findall(rf"([^\s,;]++)\s+({_QUOTED}|[^,;]+)", listed)
+    names = {key: re.sub(r"""^['"]|['"]$|(?<=')'""", "", name.strip()) for key, name in pairs}
+    return Reading("a NEXUS tree", _newick_tree(trees[0], names))

@@ -1,221 +1,306 @@
-"""Readers of trees with a column for each rank."""
+"""Readers of trees in tables, and the choice among them."""
 
 import re
 import warnings
-from collections.abc import Sequence
-from itertools import pairwise, permutations
+from collections.abc import Iterable, Sequence
+from itertools import filterfalse, pairwise, permutations, product
 
 from .._core.messages import quote_some
-from .._core.trees import SEPARATOR
-from .columns import (
-    Table,
-    check_widths,
-    nests,
-    path_separator,
-    recurrence,
-    runs_backwards,
-)
-from .headings import heading_word, is_linnaean, rank_of
+from .._core.trees import SEPARATOR, tree_from_edges
+from ..errors import InputError
+from .cells import list_items, path_separator, split_path, warn_of_spellings
+from .columns import Table
 from .tables import Row
-from .tree_edges import (
-    accepted_rows,
-    is_checklist,
-    is_edge_list,
-    linking_columns,
-    parent_columns,
-)
-from .tree_sources import Reading, Source, reading_of_paths
+from .tree_notations import Reading, outline, reading_of_paths, without_title
 
 
-def _candidates(table: Table) -> list[int]:
-    known, unknown = table.having("rank", "leaf", "latin", "parent", "child"), table.having("")
-    for k in table.having("id"):
-        twin = any(nests(table, j, k) and nests(table, k, j) for j in known + unknown)
-        unique = table.count(k) == len(table.rows)
-        if not twin and not (unique and len(known + unknown) > 1):
-            (known if rank_of(table.heading(k)) else unknown).append(k)
-    columns = [k for k in sorted(known + unknown) if table.values(k)]
-    if len(known) > 1:  # such as a language or a licence
-        columns = [k for k in columns if k in known or table.count(k) > 1]
-    if not (leaves := table.having("leaf", "latin")):
-        return columns
-    taxa = [k for k in known if is_linnaean(table.heading(k))]
+def _accepted_rows(table: Table) -> tuple[list[Row], list[tuple[Row, Row]]]:
+    """Return the rows that are nodes, and each synonym's row with that of its accepted name."""
+    own, status = table.matching("(taxon|aphia)?(id|key)"), table.matching(".*status")
+    links, parents = table.matching("accepted.*(id|key)|aphiaidaccepted"), table.having("parent")
+    if not own or not (links or (status and parents)):
+        return table.rows, []
 
-    def describes(k: int) -> bool:
-        after = k > max(known) and max(known) in leaves
-        across = any(not nests(table, j, k) and not nests(table, k, j) for j in taxa)
-        return after or (across and len(taxa) > 1) or table.mostly(k, r"[\d.,]+|\[.*\]")
+    def accepted(row: Row) -> str:
+        if links:
+            return row.cell(links[0]) or row.cell(own[0])
+        # In the Catalogue of Life, a synonym's parent is its accepted name.
+        is_synonym = re.search("(?i)synonym|misapplied", row.cell(status[0]))
+        return row.cell(parents[0] if is_synonym else own[0])
 
-    sure = known if len(taxa) < 2 else [*taxa, *leaves]
-    kept = [k for k in columns if k in sure or not describes(k)]
-    return kept if table.count(*kept) == table.count(*columns) else columns
+    nodes = {row.cell(own[0]): row for row in table.rows if accepted(row) == row.cell(own[0])}
+    rows = [row for row in table.rows if row.cell(own[0]) in nodes or accepted(row) not in nodes]
+    others = [row for row in table.rows if row.cell(own[0]) not in nodes and accepted(row) in nodes]
+    return rows, [(row, nodes[accepted(row)]) for row in others]
 
 
-def _finest(table: Table, columns: list[int]) -> list[int]:
-    """Return a column that was set aside, if only it tells some classes apart."""
-    unnamed = not table.having("leaf", "latin")
-    for k in table.having("synonym", "children", "path", "id"):
-        placed = unnamed if table.roles[k] == "synonym" else k > max(columns)
-        words = not table.is_numeric(k) and not path_separator(table.values(k))
-        if placed and words and table.count(*columns, k) > table.count(*columns):
-            return [k]
-    return []
+def _linked(what: str, table: Table, own: int, edges: Iterable[tuple[str, str]]) -> Reading:
+    """Return the tree of these edges, whose nodes are in the column `own`, with readable names."""
+    rows, synonyms = _accepted_rows(table)
+    nodes = {row.cell(own): row for row in rows if row.cell(own)}
+    stand_ins = {"", "NA", "null", "None", "-", "#", *(["0", "-1"] if table.width > 2 else [])}
+    no_parent = (stand_ins - nodes.keys()) | {row.cell(own) for row, _ in synonyms}
+    tree = tree_from_edges(((a, b) for a, b in edges if a not in no_parent and a != b), nodes)
+    warn_of_spellings("read as different nodes", ((name, 0) for name in tree[0]))
+    named = [*table.having("latin"), *table.having("leaf"), *table.having("rank", "synonym")]
+    if own not in table.having("leaf", "latin", "child"):
+        named += table.having("") + table.matching("description")
+    named = [k for k in named if 2 * table.count(k) > len(nodes) and not table.is_numeric(k)]
+    if table.width < 3 or (shown := next((k for k in named if k != own), None)) is None:
+        return Reading(what, tree)
+    place = {name: node for node, name in enumerate(tree[0])}
+    others = [(old.cell(shown), place[new.cell(own)]) for old, new in synonyms if new.cell(own)]
+    for k in table.having("synonym"):
+        others += [(row.cell(k), place[name]) for name, row in nodes.items()]
+    names = {name: row.cell(shown) for name, row in nodes.items()}
+    return Reading(what, tree, names, sorted(pair for pair in others if pair[0]))
 
 
-def in_order(table: Table, columns: list[int]) -> list[int] | None:
-    """Return the columns from general to specific, or None if their order is in doubt."""
-    keys = {k: key for k in columns if (key := rank_of(table.heading(k)))}
-    if len(keys) < len(columns):
-        return None if runs_backwards(table, columns) else columns
-    usual = sorted(columns, key=keys.__getitem__)
-    taxa = sum(is_linnaean(table.heading(k)) for k in columns) > 1
-    orders = [usual, columns] if taxa else [columns, usual]
-    by_number = len({key[:2] for key in keys.values()}) == 1  # level1 may be either end
-    orders += [usual[::-1]] * by_number
-    return next((order for order in orders if not runs_backwards(table, order)), usual)
+def parent_columns(table: Table, least: float = 1e-9) -> list[int] | None:
+    """Return which of two columns may hold the parents, or None if they are no edge list.
 
-
-def _doubtful(table: Table, columns: list[int]) -> list[int] | None:
-    """Return the columns that are ranks only perhaps, or None if these are no ranks."""
-    unknown = [k for k in columns if table.roles[k] in ("", "id") and not rank_of(table.heading(k))]
-    if not unknown:
-        return []
-    numeric = [k for k in columns if table.is_numeric(k)]
-    several = sum(len(list(filter(None, row.cells))) > 1 for row in table.rows)
-    repeats = table.count(columns[0]) < table.count(*columns) or len(table.rows) == 1
-    if not repeats or 2 * several <= len(table.rows):
+    Without a heading that says so, at `least` this share of the parents must recur as children,
+    and nearly no child may repeat. A chain fits in both directions.
+    """
+    wide = sum(len(row.cells) > 2 for row in table.rows) >= len(table.rows) / 2
+    if wide or table.width < 2 or len(table.headings) > 2 or table.having("path", "children"):
         return None
-    if set(numeric) & set(unknown) and numeric != columns:
+    if len(named := table.having("parent")) == 1:
+        return named
+    recurring = [k for k in (0, 1) if table.recurrence(k, 1 - k) >= least]
+    if not recurring or (all(table.ranks[:2]) and "superclass" not in table.words):
         return None
-    if any(recurrence(table, a, b) >= 0.5 for a, b in permutations(columns[:12], 2)):
-        return None
-    crossing = [
-        b if b in unknown else a
-        for a, b in pairwise(columns)
-        if {a, b} & set(unknown) and len(table.pairs(a, b)) > 1.3 * len(table.values(b))
-    ]
-    idle = columns[-1] in unknown and table.count(*columns[:-1]) == table.count(*columns)
-    taxa = sum(is_linnaean(table.heading(k)) for k in columns) > 1
-    if crossing and (taxa or (idle and columns[-1] in crossing)):
-        return None
-    return sorted({*crossing, *columns[-1:] * idle}) if table.headings else []
+    if table.having("child"):
+        return [k for k in recurring if table.roles[k] != "child"]
+    edges = {pair for pair in table.pairs(0, 1) if pair[0] != pair[1]}
+    return [k for k in recurring if len({edge[1 - k] for edge in edges}) >= 0.9 * len(edges)]
 
 
-def row_synonyms(
-    table: Table, rows: Sequence[Row], paths: Sequence[Sequence[str]], used: Sequence[int]
+def _edge_list(table: Table, parent: int) -> Reading:
+    for row in table.rows:
+        if len(row.cells) > 2 or not row.cell(1 - parent):
+            raise InputError(f"line {row.line} should hold a parent and a child: {row.cells}.")
+    edges = [(row.cell(parent), row.cell(1 - parent)) for row in table.rows]
+    return _linked(f"an edge list, {['parent', 'child'][parent]} first", table, 1 - parent, edges)
+
+
+def _members(cell: str, known: set[str]) -> list[str]:
+    """Return the identifiers in a cell: a list, or any run of them with marks in between."""
+    cell = cell if cell in known else re.sub(r"^(\d+)\.0$", r"\1", cell)  # as pandas writes them
+    if (items := [cell] if cell in known else list_items(cell)) is not None:
+        return items
+    parts = [re.split(marks, cell) for marks in [r"\s*[|;,>]\s*", r"[\s/\\]+", r"[.:-]"]]
+    return list(filter(None, max(parts, key=lambda steps: len(known.intersection(steps)))))
+
+
+def _linked_table(table: Table) -> Reading | None:
+    """Read a column of parents, ancestors or children, beside that in which they come again."""
+    parents, scores = table.having("parent") if len(table.headings) > 2 else [], {}
+    others = [k for k, heading in enumerate(table.headings) if heading and k not in parents]
+    pairs = [*product(parents, others), *product(table.having("path"), table.having("id"))]
+    pairs += product(table.having("children"), table.having("id", "leaf", "parent"))
+    for links, own in pairs:
+        known = set(table.values(own))
+        linked = {name for cell in table.values(links)[:2000] for name in _members(cell, known)}
+        share = len(linked & known) / max(len(linked - ({"0", "-1", "#"} - known)), 1)
+        sole_child = table.roles[own] == "child" and table.count(own) == table.count(*others)
+        headed = (table.roles[links] == "children" or sole_child) and not table.having("rank")
+        if share >= 0.5 or headed:
+            scores[links, own] = links in parents, min(share, 0.9), table.count(own), share
+    if not scores:
+        return None
+    links, own = max(scores, key=scores.__getitem__)
+    known, edges = set(table.values(own)), list[tuple[str, str]]()
+    for row in _accepted_rows(table)[0]:
+        if not (node := row.cell(own)):
+            raise InputError(f"line {row.line} has nothing under {table.name(own)!r}.")
+        members = _members(row.cell(links), known)
+        if table.roles[links] == "path":
+            edges += pairwise([*members, node])
+        elif table.roles[links] == "children":
+            edges += [(node, child) for child in members]
+        else:
+            whole = not (known.issuperset(members) or row.cell(links).endswith(".0"))
+            edges += [(parent, node) for parent in ([row.cell(links)] if whole else members)]
+    return _linked(f"a table of nodes, linked by {table.name(links)!r}", table, own, edges)
+
+
+def _synonyms(
+    table: Table, rows: list[Row], paths: list[list[str]], used: list[int]
 ) -> list[tuple[str, Sequence[str]]]:
-    """Return the identifiers and other names that belong to just one path each."""
+    """Return the other names of the rows' paths, and identifiers that have just one path each."""
     found: list[tuple[str, Sequence[str]]] = []
     for k in set(table.having("id", "synonym", "leaf", "latin")) - set(used):
-        pairs = {(row.cell(k), tuple(path)) for row, path in zip(rows, paths, strict=True)}
-        pairs = {(name, path) for name, path in pairs if name}
-        if table.roles[k] != "id" or len({name for name, _ in pairs}) == len(pairs):
+        pairs = {(r.cell(k), tuple(path)) for r, path in zip(rows, paths, strict=True) if r.cell(k)}
+        if table.roles[k] != "id" or len(dict(pairs)) == len(pairs):
             found += pairs
     return found
 
 
-def is_shifted(table: Table) -> bool:
-    """Whether each row holds one name, moved right by its depth."""
-    single = all(sum(map(bool, row.cells)) == 1 for row in table.rows)
-    return single and any(not row.cell(0) for row in table.rows)
-
-
-def level_columns(table: Table) -> tuple[int, int] | None:
-    """Return the columns of depths and of names, if the rows run down a tree as an outline does."""
-    levels = [k for k, h in enumerate(table.headings) if h.lower() in ("level", "depth", "indent")]
-    names = table.having("leaf", "latin", "rank")
-    if not levels or len(names) != 1 or table.having("parent", "path", "children"):
-        return None
-    if not all(re.fullmatch(r"\d{1,5}", row.cell(levels[0])) for row in table.rows):
-        return None
-    depths = [int(row.cell(levels[0])) for row in table.rows]
-    steps = [b - a for a, b in pairwise(depths)]
-    sorted_by_level = (
-        len(set(depths)) > 1 and depths == sorted(depths) and depths.count(depths[-1] - 1) > 1
-    )
-    runs_down = depths[0] == min(depths) and max(steps, default=0) == 1 and not sorted_by_level
-    return (levels[0], names[0]) if runs_down else None
-
-
-def _rank_columns(source: Source) -> list[int] | None:
-    table, told = source.table, source.format or source.columns
-    every = [k for k in range(table.width) if source.columns or table.roles[k] != "remark"]
-    if source.format:
-        return every
-    if table.width < 2 or is_shifted(table) or is_edge_list(table, 0) or is_edge_list(table, 1):
-        return None
-    if not source.tabular and any(re.match(r"\s|[-*+]+ ", line) for _, line in source.lines):
-        return None  # an outline, with commas in its names
-    linked = parent_columns(table) or any(linking_columns(table, r) for r in ["path", "children"])
-    if not told and (linked or is_checklist(table) or level_columns(table)):
-        return None
-    columns = every if told else _candidates(table)
-    for values in map(table.values, columns):
-        if any(SEPARATOR in name for name in values) or (not told and path_separator(values)):
-            return None
-    if told:
-        return columns
-    ordered = in_order(table, columns)
-    if not ordered or len(ordered := ordered + _finest(table, ordered)) < 2:
-        return None
-    if doubts := _doubtful(table, ordered):
-        message = f"took {quote_some(map(table.heading, doubts))} for a rank. If it is none, choose"
-        warnings.warn(f"{message} the ranks with columns= (--columns).", stacklevel=1)
-    return None if doubts is None else ordered
-
-
-def rank_table(source: Source) -> Reading | None:
-    if not (columns := _rank_columns(source)):
-        return None
-    check_widths(table := source.table)
-    paths = [[cell for k in columns if (cell := row.cell(k))] for row in table.rows]
-    rows = zip(table.rows, paths, strict=True)
-    if blank := [row.line for row, path in rows if path and not row.cell(columns[0])]:
-        message = f"the first rank is blank on line {blank[0]}."
-        warnings.warn(f"{message} It is skipped, not filled from above.", stacklevel=1)
-    if len({tuple(path[: path.index("NA")]) for path in paths if "NA" in path}) > 1:
-        warnings.warn("took 'NA' for a name. If it means 'missing', leave it blank.", stacklevel=1)
-    what = f"a table of the ranks {quote_some(map(table.name, columns), 12)}"
-    return reading_of_paths(what, paths, table, row_synonyms(table, table.rows, paths, columns))
-
-
-def _taxon(row: Row, ranks: list[int], name: str) -> tuple[list[str], str]:
-    """Return the path of a row's taxon, and its name without the author."""
-    path = [cell for k in ranks if (cell := row.cell(k))]
+def _taxon(path: list[str], name: str) -> tuple[list[str], str]:
+    """Return a taxon's whole path, and its name without the author. A genus adds no step."""
     words = re.match(r"\S*(\s(?!(de|van|von) [A-Z(])[a-z\u00d7][a-z.-]*(?!\S))*", name)
     bare = words[0] if words else name
     if bare in path and (bare == name or " " in bare or re.search(r"[\d.,(]", name)):
         return path[: path.index(bare) + 1], name
     epithet = path and path[-1].islower() and bare.endswith(f" {path[-1]}")
-    return [*(path[:-1] if epithet else path), *filter(None, [name])], bare * (bare not in path)
+    return [*(path[:-1] if epithet else path), *filter(None, [name])], "" if bare in path else bare
 
 
-def checklist(source: Source) -> Reading | None:
-    if source.format or source.columns or not is_checklist(table := source.table):
+def _checklist(table: Table) -> Reading | None:
+    """Read Linnaean ranks beside a scientific name, as Darwin Core has them among other columns."""
+    named = table.having("latin") or "specificepithet" in table.words
+    if not named or all(table.words[k] == "species" for k in table.taxa):
         return None
-    check_widths(table)
-    words = [heading_word(heading) for heading in table.headings]
-    ranks = [
-        k for k, heading in enumerate(table.headings) if is_linnaean(heading) and table.values(k)
-    ]
-    ranks = sorted(ranks, key=lambda k: rank_of(table.heading(k)) or ())
+    ranks = sorted(filter(table.values, table.taxa), key=table.ranks.__getitem__)
     wider = [k for k in table.having("rank") if ranks and k not in ranks and table.count(k) > 1]
-    ranks = [k for k in wider if runs_backwards(table, [ranks[0], k])][:1] + ranks
-    bred = [k for k in ranks if words[k] in ("variety", "cultivar", "breed")]
+    ranks = [k for k in wider if table.runs_backwards([ranks[0], k])][:1] + ranks
+    bred = [k for k in ranks if table.words[k] in ("variety", "cultivar", "breed")]
     parts = ["genus", "specificepithet", "infraspecificepithet"]
-    naming = table.having("latin")[:1] or [words.index(part) for part in parts if part in words]
+    naming = table.having("latin")[:1] or [k for part in parts for k in table.matching(part)[:1]]
 
     def taxon(row: Row) -> tuple[list[str], str]:
-        above = [k for k in ranks if k not in bred]
-        path, name = _taxon(row, above, " ".join(filter(None, map(row.cell, naming))))
-        below = [row.cell(k) for k in bred if row.cell(k) not in " ".join(path[-1:])]
+        above = row.filled([k for k in ranks if k not in bred])
+        path, name = _taxon(above, " ".join(row.filled(naming)))
+        below = [cell for cell in row.filled(bred) if cell not in " ".join(path[-1:])]
         return path + below, "" if below else name
 
-    rows, others = accepted_rows(table)
+    rows, others = _accepted_rows(table)
     taxa = [taxon(row) for row in rows]
     paths = [path for path, _ in taxa]
-    synonyms = [(name, path) for path, name in taxa] + row_synonyms(table, rows, paths, ranks)
+    synonyms = [(name, path) for path, name in taxa] + _synonyms(table, rows, paths, ranks)
     for old, new in others:
         synonyms += [(name, taxon(new)[0]) for name in [taxon(old)[1], old.cell(naming[0])]]
     what = f"a Darwin Core checklist with the ranks {quote_some(map(table.name, ranks), 12)}"
-    return reading_of_paths(what, paths, table, synonyms)
+    return reading_of_paths(what, paths, synonyms)
+
+
+def outline_table(table: Table) -> Reading | None:
+    """Read names that are moved right by their depth, or that stand beside it."""
+    rows, names = table.rows, table.having("leaf", "latin", "rank")
+    if all(sum(map(bool, row.cells)) == 1 for row in rows) and not all(r.cell(0) for r in rows):
+        return outline([(row.line, len(row.cells), row.cells[-1]) for row in rows])
+    levels = [k for k in table.matching("level|depth|indent") if not table.ranks[k]]
+    if not levels or len(names) != 1 or table.having("parent", "path", "children"):
+        return None
+    depths = [int(cell) for cell in table.columns[levels[0]] if re.fullmatch(r"\d{1,5}", cell)]
+    if len(depths) < len(rows) or max((b - a for a, b in pairwise(depths)), default=0) != 1:
+        return None
+    if depths[0] > min(depths) or (depths == sorted(depths) and depths.count(depths[-1] - 1) > 1):
+        return None  # the rows are sorted by level, and do not run down the tree
+    return outline([(r.line, d, r.cell(names[0])) for r, d in zip(rows, depths, strict=True)])
+
+
+def path_columns(table: Table, told: bool) -> dict[int, str]:
+    """Return the columns that hold paths, with their separators. "[" stands for lists."""
+    found = {}
+    for k in table.having("path", "rank", "leaf", "parent", "", "id" if told else ""):
+        values, expected = table.values(k), told or table.roles[k] == "path"
+        if expected and values and all(value[0] == "[" for value in values):
+            found[k] = "["
+        elif not table.is_numeric(k) and (mark := path_separator(values, expected)):
+            found[k] = mark
+    return found
+
+
+def _path_table(table: Table, marks: dict[int, str], leaves: list[int]) -> Reading:
+    """Join the paths in the columns of `marks`, and end them with the names under `leaves`."""
+    paths = []
+    for row in table.rows:
+        path = []
+        for k, mark in marks.items():
+            path += list_items(row.cell(k)) or [] if mark == "[" else split_path(row.cell(k), mark)
+        paths.append(path + [name for name in row.filled(leaves) if [name] != path[-1:]])
+    synonyms = _synonyms(table, table.rows, paths, [*marks, *leaves])
+    paths = paths if table.headings else without_title(paths, table.rows[0].line)
+    return reading_of_paths(f"paths under {quote_some(map(table.name, marks))}", paths, synonyms)
+
+
+def _path_column(table: Table, marks: dict[int, str], told: bool) -> Reading | None:
+    """Read one column of paths, unless another column may be a rank."""
+    names = [k for k in table.having("leaf", "latin") or table.matching("class") if k not in marks]
+    others = table.having("rank", "rank" if marks.keys() & table.having("path") else "")
+    if len(marks) != 1 or names[1:] or (not told and set(others) - {*marks, *names}):
+        return None
+    return _path_table(table, marks, names)
+
+
+def _rank_columns(table: Table) -> list[int]:
+    """Return the ranks, from general to specific, or none if they are in doubt."""
+    leaves, named = table.having("leaf", "latin"), table.having("rank", "parent", "child", "")
+    for k in table.having("id"):  # of a rank that nothing else names
+        twin = any(table.nests(j, k) and table.nests(k, j) for j in leaves + named)
+        if table.ranks[k] and not twin and table.count(k) < len(table.rows):
+            named.append(k)
+    ranks = [k for k in sorted(leaves + named) if table.values(k)]
+    known, taxa = [k for k in ranks if table.roles[k]], table.taxa if table.taxa[1:] else []
+
+    def describes(k: int) -> bool:
+        """Whether it cuts across taxa, follows the classes, or holds numbers."""
+        across = any(not table.nests(j, k) and not table.nests(k, j) for j in taxa)
+        after = bool(known) and k > max(known) and max(known) in leaves
+        sure = k in (taxa + leaves if taxa else known)
+        return not sure and (across or after or table.mostly(k, r"[\d.,]+|\[.*\]"))
+
+    if leaves and table.count(*(kept := [*filterfalse(describes, ranks)])) == table.count(*ranks):
+        ranks = kept
+    ranks = table.in_order([k for k in ranks if k in known or len(known) < 2 or table.count(k) > 1])
+    for k in table.having("synonym", "children", "path", "id") if ranks else []:
+        last = not leaves if table.roles[k] == "synonym" else k > max(ranks)
+        if last and not table.is_numeric(k) and table.count(*ranks, k) > table.count(*ranks):
+            ranks.append(k)  # only it tells the classes apart
+    if any(SEPARATOR in name for k in ranks for name in table.values(k)):
+        return []
+    if not (unknown := {k for k in ranks if not table.roles[k]}):
+        return ranks
+    # Under an unknown heading, or none, the cells must speak for a rank.
+    crossing = any(table.crosses(a, b) for a, b in pairwise(ranks) if {a, b} & unknown)
+    idle = ranks[-1] in unknown and table.count(*ranks[:-1]) == table.count(*ranks)
+    doubts = [
+        table.headings and (crossing or idle),
+        table.count(ranks[0]) == table.count(*ranks) > 1,
+        len(set(map(table.is_numeric, ranks))) > 1,
+        any(table.recurrence(a, b) >= 0.5 for a, b in permutations(ranks[:12], 2)),
+        2 * sum(len(row.filled(ranks)) > 1 for row in table.rows) <= len(table.rows),
+    ]
+    return [] if any(doubts) else ranks
+
+
+def _rank_table(table: Table, ranks: list[int]) -> Reading:
+    """Read each row as a path. A blank is skipped, so no classes become relatives through it."""
+    paths = [row.filled(ranks) for row in table.rows]
+    if blank := [row.line for row in table.rows if row.filled(ranks) and not row.cell(ranks[0])]:
+        message = f"the first rank is blank on line {blank[0]}."
+        warnings.warn(f"{message} It is skipped, not filled from above.", stacklevel=1)
+    if len({tuple(path[: path.index("NA")]) for path in paths if "NA" in path}) > 1:
+        warnings.warn("took 'NA' for a name. If it means 'missing', leave it blank.", stacklevel=1)
+    what = f"a table of the ranks {quote_some(map(table.name, ranks), 12)}"
+    return reading_of_paths(what, paths, _synonyms(table, table.rows, paths, ranks))
+
+
+def read_table(table: Table, format: str | None, chosen: bool) -> Reading | None:
+    """Read the table in this format, or else in the layout that it shows, if it shows just one.
+
+    If the user has `chosen` its columns, each of them counts.
+    """
+    every = [k for k in range(table.width) if chosen or table.roles[k] != "remark"]
+    if format in ("ranks", "outline"):
+        return _rank_table(table, every) if format == "ranks" else None
+    if format in ("parent-child", "child-parent"):
+        if len(table.headings) > 2 or table.width < 2:
+            return _linked_table(table)
+        return _edge_list(table, int(format == "child-parent"))
+    marks = path_columns(table, chosen and table.width == 1)
+    arrows = ">" in marks.values() or (marks and table.width == 1)
+    if (chosen or table.width == 1) and (format or arrows):
+        return _path_table(table, {k: marks.get(k, ">") for k in every}, [])
+    if format:
+        return _path_column(table, marks, told=True)
+    if not chosen and (found := _checklist(table) or _linked_table(table) or outline_table(table)):
+        return found
+    if (parents := parent_columns(table)) is not None:
+        return _edge_list(table, parents[0]) if len(parents) == 1 else None
+    if marks and not chosen:
+        return _path_column(table, marks, told=False)
+    ranks = every if chosen else _rank_columns(table)
+    return _rank_table(table, ranks) if ranks[1:] else None

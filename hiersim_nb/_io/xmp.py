@@ -1,18 +1,22 @@
-"""Reading of a photograph's keywords, and writing of answers to its sidecar."""
+"""Reading of a photograph's keywords, and writing of answers to its sidecar.
+
+Three fields of our own let a later run replace our answers and nothing else: the keywords that we
+wrote, the names that we added to the flat list for them, and those that the user then deleted.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from lxml import etree
+from lxml.etree import _Element as Element
 from PIL import Image, ImageFile, IptcImagePlugin
 
 from .._core.trees import SEPARATOR
 from ..errors import InputError
+from .cells import tidy_tags
 from .files import replacing
 from .images import RAW_SUFFIXES
-from .tag_cells import tidy_tags
 
 _SPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
@@ -25,9 +29,8 @@ _SPACES = {
 _FLAT, _PATHS, _DIGIKAM = "dc:subject", "lr:hierarchicalSubject", "digiKam:TagsList"
 _OUR_PATHS, _OUR_NAMES, _REJECTED = "hiersim:Paths", "hiersim:Names", "hiersimUser:Rejected"
 _Keyword = tuple[str, ...]  # the steps of its path
-_EMPTY = (
-    f'''<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_SPACES["rdf"]}"/></x:xmpmeta>'''
-)
+_LISTS = [_FLAT, _PATHS, _DIGIKAM, _OUR_PATHS, _REJECTED]
+_EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_SPACES["rdf"]}"/></x:xmpmeta>'
 
 
 def _name(short: str) -> str:
@@ -35,8 +38,9 @@ def _name(short: str) -> str:
     return f"{{{_SPACES[prefix]}}}{local}"
 
 
-def _parse(data: bytes, source: Path) -> Any:
-    """Return the element rdf:RDF."""
+def _parse(data: bytes, source: Path) -> Element:
+    """Return the element rdf:RDF. No data stand for an empty packet."""
+    data = data or _EMPTY.encode()
     try:
         root = etree.fromstring(data, etree.XMLParser(resolve_entities=False, strip_cdata=False))
     except etree.XMLSyntaxError as error:
@@ -47,14 +51,14 @@ def _parse(data: bytes, source: Path) -> Any:
     return rdf
 
 
-def _values(rdf: Any, field: str) -> list[str]:
-    """A field is a list, or else one value: as text, or as an attribute."""
+def _values(rdf: Element, field: str) -> list[str]:
+    """Return a field's list, or else its one value, which may be text or an attribute."""
     items = rdf.xpath(f"*/{field}/*/rdf:li | */{field}[not(*)] | */@{field}", namespaces=_SPACES)
     texts = (item if isinstance(item, str) else item.xpath("string()") for item in items)
     return [text.strip() for text in texts if text.strip()]
 
 
-def _set(rdf: Any, field: str, values: Sequence[str]) -> None:
+def _set(rdf: Element, field: str, values: Sequence[str]) -> None:
     """Make the field a list of these values."""
     if (values := list(dict.fromkeys(values))) == _values(rdf, field):
         return
@@ -74,7 +78,7 @@ def _set(rdf: Any, field: str, values: Sequence[str]) -> None:
 
 
 def sidecar_of(photo: Path) -> Path:
-    """That is a.jpg.xmp, unless there is only an a.xmp, which no other photograph can claim."""
+    """Return a.jpg.xmp, unless there is only an a.xmp, which no other photograph can claim."""
     names = [f"{start}.{end}" for start in (photo.name, photo.stem) for end in ("xmp", "XMP")]
     found = next(filter(Path.exists, map(photo.with_name, names)), photo.with_name(names[0]))
     if found.name in names[2:]:
@@ -86,7 +90,7 @@ def sidecar_of(photo: Path) -> Path:
 
 
 def _iptc_keywords(image: ImageFile.ImageFile) -> list[str]:
-    """They are meant to be UTF-8, but older programs wrote Windows' Western code page."""
+    """Decode the keywords, which cameras and editors write as UTF-8 or else as cp1252."""
     found = (IptcImagePlugin.getiptcinfo(image) or {}).get((2, 25)) or []
     keywords = found if isinstance(found, list) else [found]
     with suppress(UnicodeDecodeError):
@@ -94,7 +98,7 @@ def _iptc_keywords(image: ImageFile.ImageFile) -> list[str]:
     return [keyword.rstrip(b"\0").decode("cp1252", "replace") for keyword in keywords]
 
 
-def _embedded(photo: Path) -> Any:
+def _embedded(photo: Path) -> Element:
     """Return the photograph's own XMP, with its IPTC keywords among the flat ones."""
     packet, iptc = b"", []
     with suppress(Exception), Image.open(photo) as image:  # its decoder will say what is wrong
@@ -102,18 +106,17 @@ def _embedded(photo: Path) -> Any:
             image.load()  # it may come after the pixels
         packet = bytes(image.info.get("xmp") or b"").rstrip(b"\0")
         iptc = _iptc_keywords(image)
-    rdf = _parse(packet or _EMPTY.encode(), photo)
+    rdf = _parse(packet, photo)
     _set(rdf, _FLAT, [*_values(rdf, _FLAT), *iptc])
     return rdf
 
 
-def _metadata(photo: Path) -> Any:
+def _metadata(photo: Path) -> Element:
     """Return the sidecar's XMP, with the photograph's keywords if it says nothing of keywords."""
     if not (sidecar := sidecar_of(photo)).exists():
         return _embedded(photo)
-    rdf = _parse(sidecar.read_bytes() or _EMPTY.encode(), sidecar)
-    fields = [_FLAT, _PATHS, _DIGIKAM, _OUR_PATHS, _REJECTED]
-    if not any(rdf.xpath(f"*/{field} | */@{field}", namespaces=_SPACES) for field in fields):
+    rdf = _parse(sidecar.read_bytes(), sidecar)
+    if not any(rdf.xpath(f"*/{field} | */@{field}", namespaces=_SPACES) for field in _LISTS):
         own = _embedded(photo)
         for field in [_FLAT, _PATHS, _DIGIKAM]:
             _set(rdf, field, _values(own, field))
@@ -128,13 +131,13 @@ def _slashed(keyword: Sequence[str]) -> str:
     return "/".join(step.replace("/", "\\") for step in keyword)
 
 
-def _paths(rdf: Any, field: str) -> list[_Keyword]:
+def _paths(rdf: Element, field: str) -> list[_Keyword]:
     names = {name.replace("|", "¦"): name for name in _values(rdf, _FLAT)}
     steps = (map(str.strip, path.split("|")) for path in _values(rdf, field))
     return [tuple(names.get(step, step) for step in path if step) for path in steps]
 
 
-def _keywords(rdf: Any) -> list[_Keyword]:
+def _keywords(rdf: Element) -> list[_Keyword]:
     """Return the user's keywords and ours."""
     paths = _paths(rdf, _PATHS)
     if listed := _values(rdf, _DIGIKAM):  # only the other field shows which slashes are in a name
@@ -152,14 +155,14 @@ def read_keywords(photo: Path) -> list[str]:
     return tidy_tags([SEPARATOR.join(path) for path in theirs if path[:1] != ("darktable",)])
 
 
-def _include(rdf: Any, keywords: Sequence[Sequence[str]]) -> None:
+def _include(rdf: Element, keywords: Sequence[Sequence[str]]) -> None:
     _set(rdf, _FLAT, [*_values(rdf, _FLAT), *(step for path in keywords for step in path)])
     _set(rdf, _PATHS, [*_values(rdf, _PATHS), *map(_barred, keywords)])
     if listed := _values(rdf, _DIGIKAM):
         _set(rdf, _DIGIKAM, [*listed, *map(_slashed, keywords)])
 
 
-def _withdraw(rdf: Any) -> None:
+def _withdraw(rdf: Element) -> None:
     """Take out the keywords that we wrote, and note those that the user has deleted."""
     ours, keywords, flat = _values(rdf, _OUR_PATHS), _keywords(rdf), _values(rdf, _FLAT)
     left = {_barred(path) for path in keywords if path and path[-1] in flat}
@@ -174,7 +177,7 @@ def _withdraw(rdf: Any) -> None:
     _set(rdf, _PATHS, [*stale, *map(_barred, theirs)])
 
 
-def _save(photo: Path, rdf: Any) -> None:
+def _save(photo: Path, rdf: Element) -> None:
     if (sidecar := sidecar_of(photo)).exists() and sidecar.samefile(photo):
         raise InputError(f"{sidecar} is the photograph itself.")
     with replacing(sidecar) as file:
@@ -185,8 +188,8 @@ def write_answers(photo: Path, paths: Sequence[_Keyword]) -> None:
     """Put these keywords in the photograph's sidecar, in place of those that we wrote before."""
     if not paths and not sidecar_of(photo).exists():
         return
-    rdf, fields = _metadata(photo), [_FLAT, _PATHS, _DIGIKAM, _OUR_PATHS, _REJECTED]
-    before = [set(_values(rdf, field)) for field in fields]
+    rdf = _metadata(photo)
+    before = [set(_values(rdf, field)) for field in _LISTS]
     _withdraw(rdf)
     taken, flat = {*_values(rdf, _PATHS), *_values(rdf, _REJECTED)}, _values(rdf, _FLAT)
     ends = [p for p in paths if not any(len(q) > len(p) and q[: len(p)] == p for q in paths)]
@@ -194,7 +197,7 @@ def write_answers(photo: Path, paths: Sequence[_Keyword]) -> None:
     _set(rdf, _OUR_PATHS, list(map(_barred, new)))
     _set(rdf, _OUR_NAMES, [step for path in new for step in path if step not in flat])
     _include(rdf, new)
-    if before != [set(_values(rdf, field)) for field in fields]:
+    if before != [set(_values(rdf, field)) for field in _LISTS]:
         _save(photo, rdf)
 
 
