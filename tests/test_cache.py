@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from hiersim_nb import DenseSiftBow, InputError, load, read_dataset, save
+from hiersim_nb._io import cache as caching
 from hiersim_nb._io.cache import Entries
 from hiersim_nb.images import ColorHistogram, bag_of_words
 
@@ -181,3 +182,32 @@ def test_a_damaged_database_is_named_and_stops_nothing(tmp_path, damage):
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert_array_equal(colours.transform(images), expected)
     assert all(str(tmp_path) in str(warning.message) for warning in caught)
+
+
+def test_another_version_does_not_find_old_entries(tmp_path, monkeypatch):
+    for count in [1, 2]:
+        monkeypatch.setattr(caching, "VERSION", count)
+        ColorHistogram(cache=tmp_path).fit_transform([np.eye(5)])
+        assert len(entries(tmp_path)) == count
+
+
+class Touching:
+    """Makes a file when it is unpickled."""
+
+    def __init__(self, file):
+        self.file = file
+
+    def __reduce__(self):
+        return Path.touch, (self.file,)
+
+
+def test_an_entry_is_never_unpickled(tmp_path):
+    with diskcache.Cache(tmp_path / "entries") as store:
+        store["name"] = Touching(tmp_path / "touched")
+    with closing(Entries(tmp_path)) as cache:
+        assert cache.read("name") is None and not (tmp_path / "touched").exists()
+
+
+def test_a_missing_file_is_left_to_the_decoder(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"gone\.png"):
+        ColorHistogram(cache=tmp_path).fit_transform([tmp_path / "gone.png"])

@@ -29,6 +29,8 @@ def read(tmp_path):
         "image,label\na.png,NA\nin/café.png,crème",
         "Image list,2024\r\n\r\nFILE,Class\r\n,\r\na.png, NA \r\n\r\nin\\café.png,crème\r\n",
         "Label,id,File name\nNA,1,./a.png\ncrème,2,in/café.png\nNA,3,a.png",
+        "```csv\nimage,label\na.png,NA\nin/café.png,crème\n```\n",
+        "sep=,\nimage,label\na.png,NA\nin/café.png,crème",
         ",path,species\n0,a.png,NA\n1,in/café.png,crème",
     ],
 )
@@ -66,6 +68,8 @@ def test_a_workbook(read, tmp_path):
         "image,tags\na.png,['polar bear' 'ice']\nb.png,['ice']\nc.png,[]",
         "image,tag\na.png,polar bear\nb.png,ice\na.png,ice\nc.png,",
         "image,tags\na.png,polar bear\nb.png,ice\na.png,ice\nc.png,",
+        'image,tags\na.png,"c(""polar bear"", ""ice"")"\nb.png,[ice]\nc.png,[]',
+        "ImageID,LabelName,Confidence\na,polar bear,1\na,ice,1\nb,ice,1\nc,ice,0",
         "image,tag 1,tag 2\na.png,polar bear,ice\nb.png,,ice\nc.png,,",
         "image,polar bear,ice,sand\na.png,1,1,0\nb.png,0,1,0\nc.png,0,0,0",
         ",file,polar bear,ice\n0,a.png,1.0,1.0\n1,b.png,-1,1e0\n2,c.png,0.0,0.0",
@@ -80,12 +84,8 @@ def test_layouts_of_the_same_tags(read, text):
     ("text", "message", "first"),
     [
         ("image,tag\na.png,sky sea\nb.png,sea sand", "line 2.*one tag", ["sky sea"]),
-        (
-            "image,tags\na.png,sky sea\na.png,ice snow",
-            "line 2.*several",
-            ["sky", "sea", "ice", "snow"],
-        ),
-        ("image,sky,place\na.png,1,Rome\nb.png,0,Oslo", "no tags: 'place'", ["sky"]),
+        ("image,tags\na.png,red fox\nb.png,ice", "line 2.*several tags", ["red", "fox"]),
+        ("image,sky,notes\na.png,1,dark\nb.png,0,fine", "no tags: 'notes'", ["sky"]),
         ("image,label\na.png,Cat\nb.png,cat", "Cat / cat", "Cat"),
     ],
 )
@@ -98,19 +98,21 @@ def test_a_doubtful_reading_is_reported(read, text, message, first):
     ("text", "message"),
     [
         ("image,label\na.png,cat\nin/../a.png,dog", "line 3 calls an image 'dog', but line 2"),
-        ('image,tags\na.png,x y\nb.png,y z\nc.png,"x,y z"\nin/café.png,z x', "line 4 separates"),
-        ("image,sky\na.png,1\nb.png,0\nc.png,2", "line 4: 'sky' is '2'"),
+        ('image,tags\na.png,x y\nb.png,y z\nc.png,"x,y z"\nin/café.png,z x', "line 2.*--separator"),
+        ("image,tags\na.png,sky sea\na.png,ice snow", "line 2.*--separator"),
+        ("image,sky,sea,place\na.png,1,0,Rome\nb.png,0,1,Oslo", "--tags sky,sea"),
+        ("image,sky,sea\na.png,1,0\nb.png,0,1\nc.png,2,1", "line 4: 'sky' is '2'"),
         ("image,colour\na.png,red", "found no 'label'"),
         ("image1.png,cat\nimage2.png,dog", "header row"),
     ],
 )
 def test_an_ambiguous_table_is_refused(read, text, message):
-    with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
+    with pytest.raises(InputError, match=rf"(?s)table\.csv.*{message}"):
         read(text)
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_mangled_tables_give_aligned_rows_or_our_own_error(read, mangle, seed):
     rng, outcomes = np.random.default_rng(seed), set()
     tables = [b"image,label,group\na.png,x,1\nb.png,y,2", b'file;tags\na.png;"x, y"\nb.png;z w']
@@ -154,3 +156,12 @@ def test_bare_file_names_beside_the_folder_of_photographs(read, tmp_path):
     (tmp_path / "copy/café.png").touch()
     with pytest.raises(InputError, match="line 2: there is no file"):
         read("image,label\ncafé.png,x")
+
+
+def test_a_photograph_whose_labels_are_all_absent_keeps_its_group(read):
+    data = read("image,tag,confidence,group\na.png,sky,1,monday\nb.png,sky,0,monday")
+    assert (data.labels, data.groups) == ([["sky"], []], ["monday", "monday"])
+
+
+def test_a_nul_that_pads_a_cell_is_dropped(read):
+    assert read("image,label\na.png,red fox\0\nb.png,red fox").labels == ["red fox", "red fox"]

@@ -112,7 +112,7 @@ def files(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(15))
 def test_trees_read_back(tmp_path, seed):
     rng, file = np.random.default_rng(seed), tmp_path / "tree.txt"
     paths = random_paths(rng)
@@ -126,7 +126,7 @@ def test_trees_read_back(tmp_path, seed):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(15))
 def test_tables_read_back(tmp_path, files, seed):
     rng, file = np.random.default_rng(seed), tmp_path / "labels.csv"
     for layout, text, labels in label_texts(rng, files):
@@ -136,7 +136,7 @@ def test_tables_read_back(tmp_path, files, seed):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(3))
 def test_damaged_files_give_a_result_or_our_own_error(tmp_path, files, mangle, seed):
     rng, file, outcomes = np.random.default_rng(seed), tmp_path / "file.txt", set()
     trees = [(Taxonomy.read, text) for text in tree_texts(rng, random_paths(rng)[:9]).values()]

@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageFile
 
 from hiersim_nb import InputError, read_dataset
+from hiersim_nb._io.images import to_pixels
 from hiersim_nb.images import ColorHistogram, make_features, read_image
 
 
@@ -182,3 +183,16 @@ def test_the_command_line_takes_columns_and_readable_names(hiersim, photos, samp
     assert ",Dress,Robe," in table.stdout
     hiersim("evaluate", tmp_path / "m", photos / "test", "--report", tmp_path)
     assert "Dress</b>" not in (tmp_path / "index.html").read_text(encoding="utf-8")
+
+
+def test_arrays_of_any_depth_give_the_same_pixels(sample):
+    grey = np.maximum(sample.train_images[0], 255 * np.eye(28, dtype=np.uint8))
+    for same in [grey / 255, grey.astype(np.uint16) * 257, grey.astype(int), np.dstack([grey] * 3)]:
+        assert_array_equal(to_pixels(same), to_pixels(grey))
+
+
+@pytest.mark.parametrize(
+    ("shape", "shrunk"), [((600, 900), (200, 300)), ((1, 900), (1, 300)), ((28, 28), (28, 28))]
+)
+def test_a_picture_is_shrunk_and_never_enlarged(shape, shrunk):
+    assert to_pixels(np.zeros(shape), 300).shape == (*shrunk, 3)

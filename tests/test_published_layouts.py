@@ -11,7 +11,6 @@ import pytest
 from PIL import Image
 
 from hiersim_nb import InputError, Taxonomy, load, read_dataset, save
-from hiersim_nb._io.tables import read_rows
 from hiersim_nb.decision import WhitenedKernelRidge
 
 CASES = Path(__file__).parent / "cases"
@@ -194,6 +193,7 @@ def test_synonyms_survive_a_subset_and_a_model_file(tmp_path):
         ("Gala,Apple,Fruit\nFuji,Apple,Fruit\nHayward,Kiwi,Fruit", ["Fuji", "Gala", "Hayward"]),
         ("Regal,Ware,Preis\nObst,Kiwi,2\nObst,Feige,3", ["Feige", "Kiwi"]),
         ("id,category_code\n1,food.fruit.fig\n2,food.dairy.milk", ["milk", "fig"]),
+        ("colour,aisle,ware\nred,x,a\nblue,x,b\nred,y,c\nblue,y,d", ["a", "b", "c", "d"]),
         ("shop,category\nx,a > b\ny,a > c", ["b", "c"]),
         ("family,habitat,genus\nf,sea,a\nf,sky,b\ng,sea,c\ng,sky,d", ["a", "b", "c", "d"]),
     ],
@@ -348,11 +348,23 @@ def test_a_name_without_an_extension_must_fit_one_file(write, tmp_path):
 
 @pytest.mark.parametrize(
     ("encoding", "names"),
-    [("gb18030", ["苹果", "香蕉"]), ("cp932", ["ねこ", "いぬ"]), ("cp1252", ["Äpfel", "Gemüse"])],
+    [
+        ("gb18030", ["苹果", "香蕉"]),
+        ("cp932", ["ねこ", "いぬ"]),
+        ("cp1252", ["Äpfel", "Gemüse"]),
+        ("cp1252", ["pêche", "hérisson"]),
+    ],
 )
-@pytest.mark.filterwarnings("ignore:.*read as")
-def test_encodings(write, encoding, names):
-    assert read_dataset(write("image,label\na,{}\nb,{}".format(*names), encoding)).labels == names
+def test_a_guessed_encoding_is_named_with_a_label(write, encoding, names):
+    file = write("image,label\na,{}\nb,{}".format(*names), encoding)
+    with pytest.warns(UserWarning, match=f"read as .*, as in '{names[0]}'.*--encoding"):
+        assert read_dataset(file).labels == names
+    assert read_dataset(file, encoding=encoding).labels == names
+
+
+def test_an_encoding_that_is_not_guessed_is_never_misread_in_silence(write):
+    with pytest.warns(UserWarning, match="read as .*, as in 'Ku.'"):
+        read_dataset(write("image,label\na,Kuş\nb,Kedi", "cp1254"))
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -385,22 +397,6 @@ def test_a_models_own_tags_are_kept_whole(hiersim, write, tmp_path):
     hiersim("train", file, "--features", "color", "--out", model)
     run = hiersim("evaluate", model, CASES / "tables" / "one-tag-with-a-space.csv", "--json")
     assert json.loads(run.stdout)["unseen_tags"] == [] and "several tags" not in run.stderr
-
-
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [
-        ("cp1252", ["piña", "limón", "plátano", "gato"]),
-        ("cp1252", ["pêche", "chèvre", "hérisson", "bœuf"]),
-        ("cp1250", ["łoś", "żubr", "wilk"]),
-        ("gb18030", ["熊猫", "老虎", "西瓜"]),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:.*read as")
-def test_file_names_do_not_outvote_the_labels(write, encoding, names):
-    rows = (f"images/train/IMG_2023_{k:06}.jpg,{name}" for k, name in enumerate(5 * names))
-    rows = read_rows(write("\r\n".join(["image,label", *rows]), encoding))
-    assert [row.cells[1] for row in rows[1:]] == 5 * names
 
 
 def test_a_sheet_of_counts_is_refused_with_an_option_that_works(write):

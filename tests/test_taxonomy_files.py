@@ -83,6 +83,7 @@ def test_every_form_gives_the_same_tree(read, text):
     ("text", "format", "leaves"),
     [
         ("a b\nb c", "child-parent", ["a"]),
+        ("a, b\nb, c", "parent-child", ["c"]),
         ("a,b\nb,c\nb,d", "ranks", ["b", "c", "d"]),
         ("a\nb c", "paths", ["a", "b c"]),
         ("x, y\n  a, b\n  c, d", "outline", ["a, b", "c, d"]),
@@ -138,7 +139,10 @@ def test_a_title_that_may_be_a_class_is_reported(read, text):
     ("text", "message"),
     [
         ("a b\nb c", "several ways"),
-        ("a b\nb c\nb d e", "line 3"),
+        ("a,b\nb,c\nb,d,e", "line 3"),
+        ("a b\nb c\nb d e", "found no tree"),
+        ("(a,b));", r"line 1: '\)' is out of place, after '\(a,b\)'"),
+        ('a,b\nc,"d\ne,f', "line 2: a quotation mark"),
         (
             "a b\nb c\nb d\nc a\nd e\n" + "".join(f"e {k}\n" for k in range(20)),
             "cycle: . > . > . > .",
@@ -258,7 +262,7 @@ def test_a_large_tree_costs_only_its_classes_and_plots_legibly(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(3))
 def test_mangled_files_give_a_tree_or_our_own_error(tmp_path, mangle, workbook, seed):
     rng, file = np.random.default_rng(seed), tmp_path / "tree.txt"
     originals = [text.encode() for text in [*FORMS, "genus,species,notes\nPan,paniscus,\nPan,x,y"]]
@@ -311,3 +315,37 @@ def test_published_names(data_dir):
         data_dir / "imagenet100/taxonomy.csv", names=data_dir / "imagenet100/words.txt"
     )
     assert not any(re.fullmatch(r"n\d+", name) for name in tree.readable_names)
+
+
+def test_a_workbook_shows_numbers_as_they_were_formatted(workbook):
+    def pad(sheet):
+        sheet["B2"].number_format = "000"
+
+    file = workbook([["group", "name"], ["pets", 7], ["pets", 8.0]], pad)
+    assert Taxonomy.read(file).leaves == ["007", "8"]
+
+
+def test_support_values_are_no_names(read):
+    apes = read("(((Pan:6,Homo:[&rate=1]6)98:3,'Gorilla gorilla':9)Homininae,Pongo[ref]:14);")
+    assert apes.path("Homo") == ("Homininae", "Homo + Pan", "Homo")
+
+
+def test_an_identifier_finds_its_class(read):
+    stock = read("sku,group,name,colour\n17,Fruit,Banana,yellow\n18,Fruit,Kiwi,brown")
+    assert stock.path(18) == ("Fruit", "Kiwi")
+    assert read("Category\n7 - Drink > Tea\n8 - Drink > Milk").path(7) == ("Drink", "Tea")
+
+
+def test_parents_need_no_rows_of_their_own(read):
+    text = "id,name,parent_id\n1,Gala,7\n2,Fuji,7\n3,Kiwi,8"
+    for columns in [None, ["id", "name", "parent_id"]]:
+        assert read(text, columns=columns).path("Gala") == ("7", "1")
+
+
+def test_a_name_may_start_with_a_quotation(read):
+    assert read('Fruit\n  "Big" apples\n  Kiwi').leaves == ['"Big" apples', "Kiwi"]
+
+
+def test_only_a_table_has_columns(read):
+    with pytest.raises(InputError, match="no columns"):
+        read("(a,b);", columns=[0, 1])

@@ -8,10 +8,12 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
-from hiersim_nb import InputError, load, read_dataset
+from hiersim_nb import InputError, Taxonomy, load, read_dataset
+from hiersim_nb._io.keywords import write_sidecars
 from hiersim_nb._io.xmp import add_keywords, read_keywords, write_answers
 
 needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs ExifTool")
@@ -217,3 +219,17 @@ def test_a_raw_files_sidecar_is_not_the_jpegs(tmp_path, raw):
     write_answers(picture(tmp_path / "d.jpg"), [("Dog",)])
     assert (tmp_path / "d.xmp").read_text(encoding="utf-8") == OLD
     assert (tmp_path / "d.jpg.xmp").exists()
+
+
+def test_a_safe_answer_is_written_with_its_path(tmp_path):
+    answers = pd.DataFrame(
+        {"image": [picture(tmp_path / "a.jpg")], "label": "Fox", "node": "Canids"}
+    )
+    assert write_sidecars(answers, Taxonomy.from_paths(["Animals > Canids > Fox", "Empty"])) == 0
+    assert "Animals|Canids<" in (tmp_path / "a.jpg.xmp").read_text()
+
+
+def test_a_bar_within_a_name_reads_back(tmp_path):
+    add_keywords(photo := picture(tmp_path / "a.jpg"), [("Signs", "R&D | <北>")])
+    write_answers(photo, [("Animals",), ("Animals", "Dog")])
+    assert read_keywords(photo) == ["Signs > R&D | <北>"]

@@ -11,6 +11,7 @@ from pathlib import Path
 import cv2
 import diskcache
 import numpy as np
+import PIL
 from PIL import Image
 from platformdirs import user_cache_path
 
@@ -44,7 +45,7 @@ def _plain(value: object) -> object:
 
 def digest(*settings: object) -> str:
     """Return a name for these settings, with this `VERSION` and those of the decoders."""
-    versions = [VERSION, cv2.__version__, Image.__version__]
+    versions = [VERSION, cv2.__version__, PIL.__version__]
     return _sha256(repr(_plain([versions, settings])).encode()).hex()[:32]
 
 

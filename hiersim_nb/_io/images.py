@@ -162,7 +162,7 @@ def to_pixels(
 
 def image_list(images: Any) -> list[ImageLike]:
     """Return the images in a list, an array, a Series or a table of one column."""
-    shape = getattr(images, "shape", ())
+    shape: tuple[int, ...] = getattr(images, "shape", ())
     if shape[2:] in [(1,), (3,), (4,)] or isinstance(images, str | os.PathLike | Image.Image):
         raise InputError("Expected a list of images. For a single image, put it in a list.")
     if len(shape) == 2:

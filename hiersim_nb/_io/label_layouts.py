@@ -162,13 +162,13 @@ def _indicators(sheet: Sheet, columns: list[int], option: str, counts: bool) -> 
     return Labelling(f"a column for each {option.removesuffix('s')}", option, columns, tags)
 
 
-def read_columns(sheet: Sheet, option: str, columns: list[int]) -> Labelling:
-    """Read these columns as the `option` "label" or "tags" does."""
+def read_columns(sheet: Sheet, option: str, columns: list[int], named: bool = True) -> Labelling:
+    """Read these columns as "label" or "tags". Only those that the user `named` may be counts."""
     table, words = sheet.table, {sheet.table.words[k] for k in columns}
     if option == "label" and not columns[1:]:
         return _classes(sheet, columns[0])
     whole = all(cell.isdecimal() for k in columns for cell in table.values(k))
-    counts = option == "tags" and len(words) > 1 and whole
+    counts = named and option == "tags" and len(words) > 1 and whole
     listing = not columns[1:] and words <= {*TAG_WORDS, *LABEL_WORDS}
     if counts or (sheet.is_marked(columns) and not listing):
         return _indicators(sheet, columns, option, counts)

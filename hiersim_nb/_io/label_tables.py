@@ -208,7 +208,7 @@ def _labelling(sheet: Sheet, label: list[int], tags: list[int]) -> Labelling:
     options = [("label", label) if label else ("tags", tags)]
     if not (label or tags) and len(options := label_layouts.likely_options(sheet, checked)) != 1:
         raise _refusal(sheet, options)
-    found = label_layouts.read_columns(sheet, *options[0])
+    found = label_layouts.read_columns(sheet, *options[0], named=bool(label or tags))
     tagged = found.option == "tags"
     names = ((name, 0 if tagged else k) for own in found.values for k, name in enumerate(own))
     warn_of_spellings("spelled in several ways", names)

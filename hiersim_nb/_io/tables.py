@@ -98,7 +98,7 @@ def _records(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
     line = 1
     try:
         for record in reader:
-            cells = [unguarded(cell.strip()).strip() for cell in record]
+            cells = [unguarded(cell.strip().rstrip("\0")).strip() for cell in record]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
@@ -114,7 +114,7 @@ def split_rows(text: str, delimiter: str) -> list[Row]:
 
 def text_rows(text: str, delimiters: str = "\t;,") -> Iterator[Row]:
     """Yield the rows of a table, by the delimiter that splits the most of them."""
-    text = re.sub(r"\Asep=.\s*?\n", "\n", text)  # a hint for Excel, not a row
+    text = re.sub(r"(?m)\Asep=.[^\S\n]*$|^`{3}\w*$", "", text)  # Excel's hint, Markdown's fences
     top = text[:50_000]
 
     def fit(delimiter: str) -> tuple[int, bool, int]:

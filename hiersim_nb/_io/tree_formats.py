@@ -18,6 +18,7 @@ from .._core.registry import TREE_FORMATS
 from .._core.trees import TreeLists, node_depths, tree_from_paths
 from ..errors import InputError
 from . import tables, tree_tables
+from .cells import warn_of_spellings
 from .columns import Table, check_widths, headed_table, heading_role
 from .files import class_folders
 from .tables import Row, numbered_lines
@@ -89,7 +90,8 @@ class _Source(NamedTuple):
             return [*found, outline(lines)] if nested else found or [None]
         divider = r"\s*(?:->|[>|→])\s*" if re.search("[>|→]", lines[-1][2]) else r"\s+"
         rows = [Row(number, re.split(divider, line)) for number, _, line in lines]
-        if format != "paths" and all(len(row.cells) == 2 for row in rows):
+        delimited = any(row.cells[1:] for row in self.rows)
+        if format != "paths" and not delimited and all(len(row.cells) == 2 for row in rows):
             pairs = _find_header(rows, False if paths else self.header)
             # A list of species has two words on each line too, but none recurs.
             if format or tree_tables.parent_columns(pairs, least=0.5):
@@ -142,9 +144,11 @@ def _refuse(source: _Source) -> NoReturn:
     texts = [k for k in range(table.width) if table.roles[k] not in ("id", "remark")]
     texts = [k for k in texts if not table.is_numeric(k)] or list(range(table.width))
     texts.sort(key=table.count)
-    leaf = max(table.having("leaf", "latin") or texts, key=table.count, default=0)
-    above = [k for k in texts if table.count(k) < table.count(leaf) and table.nests(leaf, k)]
-    tries += [("ranks", ranks) for ranks in [[*above, leaf], texts] if ranks[1:]]
+    nested = table.having("leaf", "latin")[-1:] or texts[-1:]
+    for k in reversed(texts):
+        if table.count(k) < table.count(nested[0]) and table.nests(nested[0], k):
+            nested.insert(0, k)
+    tries += [("ranks", ranks) for ranks in [nested, texts] if ranks[1:]]
     if not source.tabular:
         tries += [(format, []) for format in ["parent-child", "child-parent", "paths", "outline"]]
     for format, positions in tries[:8]:
@@ -183,17 +187,19 @@ def read_tree(
         if tables.is_workbook(path):
             found = _Source(tables.tidy_rows(tables.stream_rows(path, None)), header)
         else:
-            found = _open(
-                tables.read_text(path, encoding), Path(path).suffix.lower(), format, header
-            )
+            text = tables.read_text(path, encoding)
+            found = _open(text, Path(path).suffix.lower(), format, header)
         with tables.holding_warnings(path):
             if isinstance(found, _Source):
                 layout = None if format == "json" else format
                 found = found.read(layout, columns or []) or _refuse(found)
             elif columns:
                 raise InputError("it is no table, and so has no columns.")
-        check_limit("nodes in a tree", len(found.tree[0]))
-        check_limit("levels in a tree", int(node_depths(found.tree[1]).max()))
+            names, parents = found.tree
+            scopes = [0] * len(names) if found.from_edges else parents
+            warn_of_spellings("read as different nodes", zip(names, scopes, strict=True))
+        check_limit("nodes in a tree", len(names))
+        check_limit("levels in a tree", int(node_depths(parents).max()))
     log.info(f"{path} is {found.what}: {_summary(found)}")
     return found
 
@@ -206,14 +212,14 @@ def read_names(
     Names are full of commas and spaces, so of the ways to split the file, the one that finds the
     most identifiers is taken.
     """
-    if tables.is_workbook(path):
-        ways = [tables.tidy_rows(tables.stream_rows(path, None))]
-    else:
-        text = tables.read_text(path, encoding)
-        ways = [tables.split_rows(text, delimiter) for delimiter in "\t;,"]
-        ways.append([Row(n, line.strip().split(None, 1)) for n, line in numbered_lines(text)])
-        if text.lstrip()[:1] == "{" and not isinstance(found := read_json(text), Reading):
-            ways = [found[0]]
+    with tables.naming_file(path):
+        if tables.is_workbook(path):
+            ways = [tables.tidy_rows(tables.stream_rows(path, None))]
+        elif re.match(r'\s*\{\s*"[^"]*"\s*:\s*"', text := tables.read_text(path, encoding)):
+            ways = [[] if isinstance(found := read_json(text), Reading) else found[0]]
+        else:
+            ways = [tables.split_rows(text, delimiter) for delimiter in "\t;,"]
+            ways.append([Row(n, line.strip().split(None, 1)) for n, line in numbered_lines(text)])
     ways += [[Row(r.line, [r.cell(1), r.cell(0)]) for r in rows] for rows in ways[:3]]
     useful = [[r for r in rows if r.cell(0) in identifiers and r.cell(1)] for rows in ways]
     if not (rows := max(useful, key=len)):

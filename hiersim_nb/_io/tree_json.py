@@ -45,14 +45,11 @@ def tree_from_nested(tree: object) -> TreeLists:
     If a key comes again among the children of another, it is `{parent: [children]}` throughout.
     """
     if isinstance(tree, Mapping) and all(isinstance(x, list | tuple | set) for x in tree.values()):
-        links, keys = (
-            [(a, b) for a, below in tree.items() for b in below],
-            set(map(label_text, tree)),
-        )
-        if not any(isinstance(child, Mapping | list) for _, child in links):
-            edges = [(label_text(parent), label_text(child)) for parent, child in links]
-            if any(child in keys and child != parent for parent, child in edges):
-                return tree_from_edges(filter(all, edges), filter(None, keys))
+        flat = not any(isinstance(x, Mapping | list) for below in tree.values() for x in below)
+        edges = [(label_text(a), label_text(b)) for a in tree if flat for b in tree[a]]
+        keys = set(map(label_text, tree))
+        if any(child in keys and child != parent for parent, child in edges):
+            return tree_from_edges(filter(all, edges), filter(None, keys))
     tops: Nested = {}
     pending = [("the top", tops, tree)]  # and no recursion, which a deep tree would overflow
     while pending:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .._core.limits import check_limit
 from .._core.trees import ROOT, Nested, TreeLists, flatten_tree, path_nodes, tree_from_paths
 from ..errors import InputError
-from .cells import path_separator, split_path, warn_of_spellings
+from .cells import path_separator, split_path
 from .columns import heading_role
 
 
@@ -20,6 +20,7 @@ class Reading(NamedTuple):
     tree: TreeLists
     names: Mapping[str, str] = {}  # readable ones, by identifier
     synonyms: Sequence[tuple[str, int]] = ()  # other labels, each with its node
+    from_edges: bool = False  # then a name is one node, wherever it stands
 
 
 def reading_of_paths(
@@ -27,7 +28,6 @@ def reading_of_paths(
 ) -> Reading:
     """Return the tree of these paths. Each of the `synonyms` is another label with its path."""
     tree, tops = tree_from_paths(paths), {path[0] for path in paths if path}
-    warn_of_spellings("read as different nodes", zip(*tree, strict=True))
     known = [(name, path) for name, path in synonyms if name and path and path[0] in tops]
     nodes = path_nodes(tree, [path for _, path in known])
     pairs = {(name, node) for (name, _), node in zip(known, nodes, strict=True)}
@@ -106,6 +106,7 @@ def _parse_newick(text: str) -> tuple[list[str], list[int]]:
     names, parents, node, last = [""], [-1], 0, "("
     for match in re.finditer(_TOKEN, text):
         token = match[0].strip()
+        is_length = re.fullmatch(r":\s*[-+.\deE]*", token)
         fresh = last in ("(", ",")  # nothing has been said of this node yet
         if token == "(" and fresh:
             parents.append(node)
@@ -116,9 +117,7 @@ def _parse_newick(text: str) -> tuple[list[str], list[int]]:
         elif token[0] not in "(),:;[]" and (fresh or last == ")"):
             quoted = len(token) > 1 and token[0] == token[-1] in "'\""
             names[node] = token[1:-1].replace("''", "'").strip() if quoted else token
-        elif last == ";" or not (
-            re.fullmatch(r":\s*[-+.\deE]*", token) or (token == ";" and not node)
-        ):
+        elif last == ";" or not (is_length or (token == ";" and not node)):
             line = text.count("\n", 0, match.start()) + 1
             cause = "a second tree begins" if last == ";" else f"{token!r} is out of place"
             raise InputError(f"line {line}: {cause}, after {text[: match.start()][-30:]!r}.")

@@ -8,7 +8,7 @@ from itertools import filterfalse, pairwise, permutations, product
 from .._core.messages import quote_some
 from .._core.trees import SEPARATOR, tree_from_edges
 from ..errors import InputError
-from .cells import list_items, path_separator, split_path, warn_of_spellings
+from .cells import list_items, path_separator, split_path
 from .columns import Table
 from .tables import Row
 from .tree_notations import Reading, outline, reading_of_paths, without_title
@@ -41,19 +41,18 @@ def _linked(what: str, table: Table, own: int, edges: Iterable[tuple[str, str]])
     stand_ins = {"", "NA", "null", "None", "-", "#", *(["0", "-1"] if table.width > 2 else [])}
     no_parent = (stand_ins - nodes.keys()) | {row.cell(own) for row, _ in synonyms}
     tree = tree_from_edges(((a, b) for a, b in edges if a not in no_parent and a != b), nodes)
-    warn_of_spellings("read as different nodes", ((name, 0) for name in tree[0]))
     named = [*table.having("latin"), *table.having("leaf"), *table.having("rank", "synonym")]
     if own not in table.having("leaf", "latin", "child"):
         named += table.having("") + table.matching("description")
     named = [k for k in named if 2 * table.count(k) > len(nodes) and not table.is_numeric(k)]
     if table.width < 3 or (shown := next((k for k in named if k != own), None)) is None:
-        return Reading(what, tree)
+        return Reading(what, tree, from_edges=True)
     place = {name: node for node, name in enumerate(tree[0])}
     others = [(old.cell(shown), place[new.cell(own)]) for old, new in synonyms if new.cell(own)]
     for k in table.having("synonym"):
         others += [(row.cell(k), place[name]) for name, row in nodes.items()]
     names = {name: row.cell(shown) for name, row in nodes.items()}
-    return Reading(what, tree, names, sorted(pair for pair in others if pair[0]))
+    return Reading(what, tree, names, sorted(pair for pair in others if pair[0]), from_edges=True)
 
 
 def parent_columns(table: Table, least: float = 1e-9) -> list[int] | None:
@@ -103,9 +102,11 @@ def _linked_table(table: Table) -> Reading | None:
         known = set(table.values(own))
         linked = {name for cell in table.values(links)[:2000] for name in _members(cell, known)}
         share = len(linked & known) / max(len(linked - ({"0", "-1", "#"} - known)), 1)
-        sole_child = table.roles[own] == "child" and table.count(own) == table.count(*others)
-        headed = (table.roles[links] == "children" or sole_child) and not table.having("rank")
-        if share >= 0.5 or headed:
+        # Under plain headings, parents and children need have no rows of their own.
+        kind = "child" if "child" in table.roles else "id" if "id" in table.words[links] else "leaf"
+        finest = table.roles[own] == kind and table.count(own) == table.count(*others)
+        plain = table.roles[links] == "children" or (links in parents and finest)
+        if share >= 0.5 or (plain and not table.having("rank")):
             scores[links, own] = links in parents, min(share, 0.9), table.count(own), share
     if not scores:
         return None
@@ -296,8 +297,9 @@ def read_table(table: Table, format: str | None, chosen: bool) -> Reading | None
         return _path_table(table, {k: marks.get(k, ">") for k in every}, [])
     if format:
         return _path_column(table, marks, told=True)
-    if not chosen and (found := _checklist(table) or _linked_table(table) or outline_table(table)):
-        return found
+    for layout in [_linked_table] if chosen else [_checklist, _linked_table, outline_table]:
+        if found := layout(table):
+            return found
     if (parents := parent_columns(table)) is not None:
         return _edge_list(table, parents[0]) if len(parents) == 1 else None
     if marks and not chosen:
