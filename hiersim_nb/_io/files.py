@@ -87,7 +87,8 @@ def not_output(out: object, inputs: Iterable[_Input]) -> Iterator[_Input]:
     """Pass on the `inputs`, but refuse one that is the file `out`."""
     old = Path(out) if isinstance(out, str | os.PathLike) and Path(out).is_file() else None
     for path in inputs:
-        if old and isinstance(path, str | Path) and os.access(path, os.F_OK) and old.samefile(path):
+        file = path if isinstance(path, str | os.PathLike) else ""
+        if old and os.access(file, os.F_OK) and old.samefile(file):
             raise InputError(f"--out would overwrite {out}, which is an input.")
         yield path
 
