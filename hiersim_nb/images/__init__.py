@@ -1,11 +1,10 @@
 """From photographs to features."""
 
+from ._base import read_image
 from .bag_of_words import DenseSiftBow
-from .colour import ColorHistogram
-from .combining import CenteredNormalizer, make_features
+from .combining import CenteredNormalizer, ColorHistogram, make_features
 from .pretrained import PretrainedFeatures
 from .pyramid import DenseSiftLlc
-from .reading import read_image
 from .sift import dense_sift
 
 __all__ = [

@@ -1,28 +1,33 @@
-"""Base class of the transformers from images to features."""
+"""The reader of one photograph, and the base class of the transformers of images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from typing import Any
 
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import FilePath, Matrix, scratch_matrix
+from .._core.arrays import FilePath, Matrix, Pixels, scratch_matrix
 from .._io.cache import FeatureCache
-from .._io.images import ImageLike, image_list, map_batches
+from .._io.images import ImageLike, decode_image, image_list, map_batches
+
+
+def read_image(path: FilePath) -> Pixels:
+    """Return the photograph in a file as an upright RGB array of shape (height, width, 3)."""
+    return decode_image(path, path)
 
 
 class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    _saved: tuple[str, ...] = ("n_features_out_",)
+    """Describes the images that are new to its cache. A subclass can `_describe` one batch."""
 
+    _saved: tuple[str, ...] = ("n_features_out_",)
     n_features_out_: int
     n_jobs: int | None
     verbose: bool
-    cache: FilePath | None = None
+    cache: FilePath | None
     batch_size = 32
 
-    def transform(self, X: Any) -> Matrix:
+    def transform(self, X: Iterable[ImageLike]) -> Matrix:
         """Return float32 features of shape (n, d) for a list of paths or arrays."""
         check_is_fitted(self)
         images = image_list(X)
@@ -39,23 +44,20 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def _open_cache(self, *, fitted: bool) -> FeatureCache:
         """Return the part of the cache for these settings, and perhaps for what was learned."""
-        if self.cache is None:
-            return FeatureCache(None)
-        settings = self._settings()
-        for name in ["cache", "n_jobs", "verbose", "device", "batch_size"]:
-            settings.pop(name, None)
-        return FeatureCache(
-            self.cache, type(self).__name__, settings, self._learned() if fitted else {}
-        )
+        learned = self._learned() if fitted else []
+        return FeatureCache(self.cache, type(self).__name__, self._settings(), learned)
 
-    def _learned(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key.endswith("_")}
+    def _settings(self) -> dict[str, object]:
+        """Return the options that shape the features."""
+        how_it_runs = {"cache", "n_jobs", "verbose", "device", "batch_size"}
+        return {key: value for key, value in self.get_params().items() if key not in how_it_runs}
+
+    def _learned(self) -> list[object]:
+        """Return what was learned and shapes the features."""
+        return [value for key, value in sorted(vars(self).items()) if key.endswith("_")]
 
     def _title(self) -> str:
         return type(self).__name__
-
-    def _settings(self) -> dict[str, Any]:
-        return dict(self.get_params())
 
     def _describe(self, images: Sequence[ImageLike]) -> Matrix:
         raise NotImplementedError

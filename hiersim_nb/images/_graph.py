@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -16,11 +16,11 @@ from unittest.mock import patch
 import numpy as np
 from PIL import Image
 
-from .._core.arrays import Matrix, Pixels, Vector
-from .._io.cache import Entries, digest
+from .._core.arrays import FilePath, Matrix, Pixels
+from .._io.cache import Entries, default_cache, digest
 from .._io.images import ImageLike, to_pixels
 from ..errors import InputError
-from ._network import INSTALL, Network, probe_image
+from ._network import INSTALL, Network, Tensor, probe_image
 
 
 def has_runtime() -> bool:
@@ -33,15 +33,19 @@ def _runtime() -> Any:
             "A bundle's network, or one in int8, needs ONNX Runtime, which is in the light extra "
             "'runtime' (hiersim_nb[runtime]). In a clone, run: pip install '.[runtime]'"
         )
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before the import, or it sends usage data
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     return onnxruntime
 
 
-def _split_product(layer: Any, inputs: tuple[Any, ...], output: Any) -> Any:
-    """A forward hook for a linear layer. The quantiser skips products that have a factor."""
+def _split_product(layer: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+    """A hook for a narrowing linear layer, where half of the rounding error arises.
+
+    X W is B (R W) + (X - B R) W, where R holds the first token and the mean of the others. Their
+    errors matter most, so R W stays in float32: the quantiser skips products that have a factor.
+    """
     import torch
 
     if (X := inputs[0]).ndim != 3 or len(X) > 1 or X.shape[1] < 3:
@@ -53,13 +57,13 @@ def _split_product(layer: Any, inputs: tuple[Any, ...], output: Any) -> Any:
     return (X - B @ R) @ layer.weight.T + B @ exact
 
 
-def _fused_attention(plain: Callable[..., Any]) -> Callable[..., Any]:
-    """Return a stand-in for torch's attention, for the time of an export."""
+def _fused_attention(plain: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Return a stand-in for torch's attention, which exports as one operator if it has no mask."""
     import torch
 
     class Fused(torch.autograd.Function):
         @staticmethod
-        def forward(_: Any, Q: Any, K: Any, V: Any, heads: int, scale: float) -> Any:
+        def forward(_: object, Q: Tensor, K: Tensor, V: Tensor, heads: int, scale: float) -> Tensor:
             apart = (X.unflatten(2, (heads, -1)).transpose(1, 2) for X in (Q, K, V))
             return plain(*apart, scale=scale).transpose(1, 2).flatten(2)
 
@@ -75,8 +79,7 @@ def _fused_attention(plain: Callable[..., Any]) -> Callable[..., Any]:
             return plain(Q, K, V, *more, scale=scale, **options)
         n, heads, tokens, width = map(int, Q.shape)
         joined = (X.transpose(1, 2).reshape(n, tokens, heads * width) for X in (Q, K, V))
-        fused: Any = Fused
-        result = fused.apply(*joined, heads, float(scale or width**-0.5))
+        result = Fused.apply(*joined, heads, float(scale or width**-0.5))
         return result.reshape(n, tokens, heads, width).transpose(1, 2)
 
     return attention
@@ -85,35 +88,35 @@ def _fused_attention(plain: Callable[..., Any]) -> Callable[..., Any]:
 _SCHEME = "7 bits, split, fused"  # part of a cached graph's name, so change it with the rounding
 
 
-def _export(model: Any, function: Callable[[Any], Any], example: Any, int8: bool) -> bytes:
+def _export(model: Any, function: Callable[[Tensor], object], example: Tensor, int8: bool) -> bytes:
     """Return the graph of `function`, which runs `model`."""
     import torch
     from onnxruntime.quantization import quantize_dynamic
 
     module = torch.nn.Module()
     module.model, module.forward = model, function
+    module.eval()
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         exact, rounded = Path(scratch, "float32.onnx"), Path(scratch, "int8.onnx")
+        functions = torch.nn.functional
+        attention = _fused_attention(functions.scaled_dot_product_attention)
         with patch.object(torch._C, "_jit_onnx_log", create=True), ExitStack() as hooks:  # no log
-            functions, name = torch.nn.functional, "scaled_dot_product_attention"
-            hooks.enter_context(
-                patch.object(functions, name, _fused_attention(getattr(functions, name)))
-            )
+            hooks.enter_context(patch.object(functions, "scaled_dot_product_attention", attention))
             for layer in model.modules() if int8 else []:
                 if type(layer) is torch.nn.Linear and layer.in_features > layer.out_features:
                     hooks.enter_context(layer.register_forward_hook(_split_product))
-            torch.onnx.export(
-                module.eval(), (example,), str(exact), input_names=["x"], dynamo=False
-            )
+            torch.onnx.export(module, (example,), str(exact), input_names=["x"], dynamo=False)
         if not int8:
             return exact.read_bytes()
         # The quantiser gives advice through the root logger, and adds a handler if there is none.
         with patch.object(logging.root, "handlers", [logging.NullHandler()]):
+            # 7 bits, because without VNNI instructions the sums of 8-bit products can overflow.
             quantize_dynamic(exact, rounded, ["MatMul"], per_channel=True, reduce_range=True)
         return rounded.read_bytes()
 
 
 def _preprocess(rgb: Pixels, recipe: dict[str, Any]) -> Matrix:
+    """Resize, crop and normalise as the processor would, without importing transformers."""
     picture, size = Image.fromarray(rgb), recipe["size"]
     if side := size.get("shortest_edge"):
         shape = [int(side * length / min(picture.size)) for length in picture.size]
@@ -125,9 +128,8 @@ def _preprocess(rgb: Pixels, recipe: dict[str, Any]) -> Matrix:
         margins = (shape[1] - height) / 2, (shape[0] - width) / 2
         top, left = map(round if recipe.get("round") else int, margins)
         array = array[top : top + height, left : left + width]
-    scaled = (array / np.float32(255) - np.float32(recipe["image_mean"])) / np.float32(
-        recipe["image_std"]
-    )
+    mean, std = np.float32(recipe["image_mean"]), np.float32(recipe["image_std"])
+    scaled = (array / np.float32(255) - mean) / std
     return np.ascontiguousarray(scaled.transpose(2, 0, 1)[None])
 
 
@@ -146,7 +148,10 @@ def _usual_form(settings: dict[str, Any]) -> dict[str, Any]:
     return settings | crop | {"size": {"shortest_edge": int(side / share)}}
 
 
-def _recipe(network: Network, pictures: list[Pixels], wanted: list[Any]) -> dict[str, Any] | None:
+def _recipe(
+    network: Network, pictures: list[Pixels], wanted: list[Matrix]
+) -> dict[str, Any] | None:
+    """Return the settings for `_preprocess`, if it turns the `pictures` into the `wanted` ones."""
     with suppress(KeyError, TypeError, ValueError, AttributeError):  # settings of another form
         recipe = _usual_form(json.loads(network.processor.to_json_string()))
         pairs = zip(pictures, wanted, strict=True)
@@ -156,9 +161,9 @@ def _recipe(network: Network, pictures: list[Pixels], wanted: list[Any]) -> dict
 
 
 def export_graph(
-    network: Network, function: Callable[[Any], Any], fingerprint: Vector, int8: bool = True
+    network: Network, function: Callable[[Tensor], object], fingerprint: Sequence[float], int8: bool
 ) -> bytes:
-    """Return `function` of the network's pixels as a graph, with its notes."""
+    """Return `function` of the network's pixels as a graph, after a line of notes in JSON."""
     if not has_runtime():
         raise ImportError(f"Exporting a network needs ONNX, which is in {INSTALL}")
     _runtime()
@@ -172,16 +177,22 @@ def export_graph(
         graph = _export(network.model, function, pixels[0], int8)
     except Exception as error:  # the exporter has errors of all sorts
         raise InputError(f"{network.source} cannot be run {purpose}: {error}") from error
-    notes = {"recipe": _recipe(network, pictures, [one.numpy() for one in pixels])}
-    more = {"side": max(pixels[0].shape[-2:]) * int8, "fingerprint": fingerprint.tolist()}
-    return json.dumps(notes | more).encode() + b"\n" + graph
+    recipe = _recipe(network, pictures, [one.numpy() for one in pixels])
+    side = max(pixels[0].shape[-2:]) if int8 else 0  # in float32, a JPEG is decoded whole
+    notes = {"recipe": recipe, "side": side, "fingerprint": fingerprint}
+    return json.dumps(notes).encode() + b"\n" + graph
 
 
-def kept_graph(folder: Path, cache: Path | None, export: Callable[[], bytes], *key: Any) -> bytes:
+def kept_graph(
+    folder: Path, cache: FilePath | None, export: Callable[[], bytes], key: object
+) -> bytes:
     """Return the graph of the network in `folder`, from the `cache` or else from `export()`."""
     libraries = [_runtime().__version__, *map(version, ["torch", "transformers", "onnx"])]
     settings = [path.read_bytes() for path in sorted(folder.glob("*config.json"))]
-    with warnings.catch_warnings(action="ignore"), closing(Entries(cache)) as entries:
+    with (
+        warnings.catch_warnings(action="ignore"),
+        closing(Entries(cache or default_cache())) as entries,
+    ):
         if (entry := entries.read(name := digest(settings, libraries, _SCHEME, key))) is None:
             entries.write(name, entry := export())
     return entry
@@ -217,4 +228,7 @@ class Graph:
         pixels = (
             _preprocess(rgb, recipe) if recipe else network().prepare(rgb)["pixel_values"].numpy()
         )
-        return list(self.session.run(None, {"x": pixels}))
+        try:
+            return list(self.session.run(None, {"x": pixels}))
+        except Exception as error:
+            raise InputError(f"ONNX Runtime cannot run the network's graph: {error}") from error

@@ -1,4 +1,7 @@
-"""Loading of an image network and its preprocessing, with the identity of its weights."""
+"""Loading of an image network and its preprocessing, with the identity of its weights.
+
+torch and transformers take seconds to import, so that waits until a network is needed.
+"""
 
 import hashlib
 import inspect
@@ -8,10 +11,10 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from unittest.mock import patch
 
 import numpy as np
@@ -22,13 +25,12 @@ from .._core.messages import quote_some
 from .._io.images import ImageLike, to_pixels
 from ..errors import InputError
 
-INSTALL = (
-    "the extra 'deep' (hiersim_nb[deep]). In a clone of hiersim_nb, run: pip install '.[deep]'"
-)
+Tensor: TypeAlias = Any  # torch's, which is optional
+INSTALL = "the extra 'deep' (hiersim_nb[deep]). In a clone, run: pip install '.[deep]'"
 
 
 @contextmanager
-def quiet_transformers() -> Iterator[Any]:
+def _quiet_transformers() -> Iterator[Any]:
     """Import transformers, and keep it quiet for the length of the block."""
     try:
         with warnings.catch_warnings():
@@ -37,7 +39,7 @@ def quiet_transformers() -> Iterator[Any]:
             import transformers
     except ImportError as error:
         raise ImportError(f"Pretrained features need {INSTALL}") from error
-    logging: Any = transformers.utils.logging
+    logging = transformers.utils.logging
     level = logging.get_verbosity()
     bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
@@ -55,13 +57,18 @@ def quiet_transformers() -> Iterator[Any]:
             logging.enable_progress_bar()
 
 
-def hash_weights(folder: Path) -> str:
-    """Return a SHA-256 of the files of weights that transformers would load."""
+def _weight_files(folder: Path) -> list[Path]:
+    """Return the files of weights that transformers would load."""
     names = ["model.safetensors", "model-*-of-*.safetensors", "pytorch_model*.bin"]
     if named := json.loads((folder / "config.json").read_bytes()).get("transformers_weights"):
         names = [named.replace(".safetensors.index.json", "-*-of-*.safetensors")]
-    if not (paths := next(filter(None, (sorted(folder.glob(name)) for name in names)), None)):
-        raise InputError(f"{folder} has no file of weights, such as {names[0]}.")
+    return next(filter(None, (sorted(folder.glob(name)) for name in names)), [])
+
+
+def hash_weights(folder: Path) -> str:
+    """Return a SHA-256 of those files. Unlike their tensors' names, it suits any transformers."""
+    if not (paths := _weight_files(folder)):
+        raise InputError(f"{folder} has no file of weights, such as model.safetensors.")
     digest = hashlib.sha256()
     for path in paths:
         with path.open("rb") as file:
@@ -77,22 +84,16 @@ def local_weights(source: str, revision: str | None) -> tuple[Path | None, str]:
         from huggingface_hub import try_to_load_from_cache
 
         config = try_to_load_from_cache(source, "config.json", revision=revision)
-        if isinstance(config, str):
-            with suppress(InputError):  # a download broke off before the weights
-                return Path(config).parent, hash_weights(Path(config).parent)
+        if isinstance(config, str) and _weight_files(Path(config).parent):  # a whole download
+            return Path(config).parent, hash_weights(Path(config).parent)
     return None, ""
 
 
-def _check_complete(source: str, report: dict[str, Any], model: Any) -> None:
-    if getattr(getattr(model, "config", None), "is_encoder_decoder", False):
-        raise InputError(
-            f"{source!r} ends in a decoder, which describes no whole image. Take an encoder."
-        )
-    own = "vision_model." if hasattr(model, "vision_model") else ""
+def _check_complete(source: str, report: dict[str, list[str]], own: str) -> None:
+    """Refuse missing weights whose keys start with `own`: transformers makes them random."""
     spare = re.compile("pooler|mask_token|num_batches_tracked")
-    if missing := sorted(
-        k for k in report["missing_keys"] if k.startswith(own) and not spare.search(k)
-    ):
+    missing = sorted(k for k in report["missing_keys"] if k.startswith(own) and not spare.search(k))
+    if missing:
         unused = sorted(report["unexpected_keys"])
         hint = f" It has {quote_some(unused, 2)} instead: are the keys misnamed?" if unused else ""
         raise InputError(
@@ -102,10 +103,21 @@ def _check_complete(source: str, report: dict[str, Any], model: Any) -> None:
 
 
 class Network:
-    """An image model with its own preprocessing. Unless `checked`, it may lack weights."""
+    """An image model with its own preprocessing. No code that comes with a model is ever run.
 
-    def __init__(self, source: str, revision: str | None, device: str, checked: bool) -> None:
-        with quiet_transformers() as transformers:
+    With `first_token`, the first token counts as a class token, whatever the architecture.
+    Only a `checked` network is refused for lacking weights or for ending in a decoder.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        revision: str | None,
+        device: str,
+        first_token: bool = False,
+        checked: bool = False,
+    ) -> None:
+        with _quiet_transformers() as transformers:
             try:
                 config = transformers.utils.cached_file(source, "config.json", revision=revision)
                 self.folder = Path(config or source).parent
@@ -125,30 +137,36 @@ class Network:
                     "an image model on the Hugging Face hub. If a model's network has moved, give "
                     f"--network FOLDER. {str(error).strip().splitlines()[0]}"
                 ) from error
+        self.model = getattr(
+            model, "vision_model", model
+        )  # CLIP and its like hold a text model too
+        if checked and model.config.is_encoder_decoder:
+            raise InputError(
+                f"{source!r} ends in a decoder, which describes no whole image. Take an encoder."
+            )
         if checked:
-            _check_complete(source, report, model)
-        self.source, self.device, self.weights_hash = source, device, hash_weights(self.folder)
-        self.lock = threading.Lock()
+            _check_complete(source, report, "" if self.model is model else "vision_model.")
+        self.source, self.device, self.first_token = source, device, first_token
+        self.weights_hash, self.lock = hash_weights(self.folder), threading.Lock()
         self.trained_pooler = not any("pooler" in key for key in report["missing_keys"])
-        try:  # CLIP and its like hold a text model too
-            self.model = getattr(model, "vision_model", model).float().eval().to(device)
+        self.model.config.mask_ratio = 0.0  # a masked autoencoder would hide most patches
+        try:
+            self.model.float().eval().to(device)
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"Cannot use the device {device!r}: {error}") from error
-        if hasattr(self.model.config, "mask_ratio"):
-            self.model.config.mask_ratio = 0.0
 
-    def prepare(self, image: ImageLike) -> dict[str, Any]:
+    def prepare(self, image: ImageLike) -> dict[str, Tensor]:
         """Return the model's inputs for one image, as a batch of one."""
         picture = Image.fromarray(to_pixels(image))
         return dict(self.processor(picture, return_tensors="pt"))
 
-    def run(self, inputs: dict[str, Any], layers: bool) -> Any:
+    def run(self, inputs: dict[str, Tensor], layers: bool) -> Any:
         """Return the model's output, given as many of the `inputs` as it takes."""
         import torch
 
         known = inspect.signature(self.model.forward).parameters
         offered = inputs | {"attention_mask": inputs.get("pixel_attention_mask")}
-        if self.model.config.model_type == "vit_mae":
+        if self.model.config.model_type == "vit_mae":  # it would shuffle its patches
             order = torch.arange(self.model.embeddings.patch_embeddings.num_patches)
             offered["noise"] = order.expand(len(inputs["pixel_values"]), -1)
         taken = {k: v.to(self.device) for k, v in offered.items() if k in known and v is not None}

@@ -7,16 +7,16 @@ __all__ = ['DenseSiftBow']
 
 # %% ../../nbs/3_library/03_bag_of_words.ipynb #ce47d331
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import cv2
 import numpy as np
 from sklearn.cluster import MiniBatchKMeans
 
-from .._core.arrays import FilePath, Matrix, Seed, Vector, even_slices
+from .._core.arrays import FilePath, Matrix, Pixels, Seed, Vector, even_slices
 from .._core.limits import check_limit
 from .._core.options import check_integer
 from .._core.validation import make_rng
@@ -57,23 +57,6 @@ def _word_histogram(descriptors: Matrix, vocabulary: Matrix) -> Vector:
         nearest.append(closeness.argmax(axis=1))
     return np.bincount(np.concatenate(nearest), minlength=len(vocabulary)) / len(descriptors)
 
-# %% ../../nbs/3_library/03_bag_of_words.ipynb #78dfba68
-def _draw(bow: "DenseSiftBow", images: list[ImageLike], rng: np.random.RandomState) -> Matrix:
-    """Return about a hundred descriptors for each word, from all images alike."""
-    quota = math.ceil(100 * bow.n_words / len(images))
-    # A seed for each image makes the sample independent of the order in which threads run.
-    seeded = [(image, rng.randint(2**31 - 1)) for image in images]
-
-    def draw(batch: Sequence[tuple[ImageLike, int]]) -> Matrix:
-        drawn = []
-        for image, seed in batch:
-            found = bow._descriptors(image)
-            drawn.append(found[np.random.default_rng(seed).permutation(len(found))[:quota]])
-        return np.concatenate(drawn)
-
-    batches = map_batches(draw, seeded, "Vocabulary", bow.n_jobs, bow.verbose)
-    return np.concatenate([batch for _, batch in batches])
-
 # %% ../../nbs/3_library/03_bag_of_words.ipynb #71731642
 class DenseSiftBow(ImageTransformer):
     """Describe images by a bag of dense SIFT words, under the chi-squared map.
@@ -104,6 +87,7 @@ class DenseSiftBow(ImageTransformer):
     """
 
     _saved: tuple[str, ...] = ("vocabulary_",)
+    _limit = "SIFT words"
 
     def __init__(
         self,
@@ -126,10 +110,10 @@ class DenseSiftBow(ImageTransformer):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: object = None) -> Self:
+    def fit(self, X: Iterable[ImageLike], y: object = None) -> Self:
         """Learn the vocabulary from a list of paths or arrays."""
         check_integer("n_words", self.n_words)
-        check_limit("SIFT words", self.n_words)
+        check_limit(self._limit, self.n_words)
         check_integer("max_side", self.max_side)
         images = image_list(X)
         rng = make_rng(self.random_state)
@@ -138,14 +122,30 @@ class DenseSiftBow(ImageTransformer):
         cache = self._open_cache(fitted=False) if repeatable else FeatureCache(None)
         with closing(cache):
             if (vocabulary := cache.get(key := cache.key(chosen))) is None:
-                vocabulary = _learn_vocabulary(_draw(self, chosen, rng), self.n_words, rng)
+                vocabulary = _learn_vocabulary(self._draw(chosen, rng), self.n_words, rng)
                 cache.keep(chosen, key, vocabulary)
         self.vocabulary_ = vocabulary.reshape(-1, 128)
         self.n_features_out_ = 3 * len(self.vocabulary_)
         return self
 
-    def _grey(self, image: ImageLike) -> Any:
-        return cv2.cvtColor(to_pixels(image, self.max_side), cv2.COLOR_RGB2GRAY)
+    def _draw(self, images: list[ImageLike], rng: np.random.RandomState) -> Matrix:
+        """Return about a hundred descriptors for each word, from all images alike."""
+        quota = math.ceil(100 * self.n_words / len(images))
+        # A seed for each image makes the sample independent of the order in which threads run.
+        seeded = [(image, rng.randint(2**31 - 1)) for image in images]
+
+        def draw(batch: Sequence[tuple[ImageLike, int]]) -> Matrix:
+            drawn = []
+            for image, seed in batch:
+                found = self._descriptors(image)
+                drawn.append(found[np.random.default_rng(seed).permutation(len(found))[:quota]])
+            return np.concatenate(drawn)
+
+        batches = map_batches(draw, seeded, "Vocabulary", self.n_jobs, self.verbose)
+        return np.concatenate([batch for _, batch in batches])
+
+    def _grey(self, image: ImageLike) -> Pixels:
+        return np.asarray(cv2.cvtColor(to_pixels(image, self.max_side), cv2.COLOR_RGB2GRAY))
 
     def _descriptors(self, image: ImageLike) -> Matrix:
         return dense_sift(self._grey(image), sizes=self.sizes, step=self.step)

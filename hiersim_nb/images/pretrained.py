@@ -5,59 +5,56 @@
 # %% auto #0
 __all__ = ['PretrainedFeatures']
 
-# %% ../../nbs/3_library/19_pretrained.ipynb #77d65f29
+# %% ../../nbs/3_library/19_pretrained.ipynb #2e3603e0
 import math
 import os
 import re
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from multiprocessing import parent_process
-from pathlib import Path
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
 from .._core.arrays import WIDEST_BLOCK, FilePath, Matrix, Vector, in_batches
 from .._core.cluster import dask_backend, on_worker
+from .._core.messages import log
 from .._core.options import check_choice, check_integer, check_option
-from .._io.cache import default_cache
 from .._io.images import ImageLike, image_list, to_pixels
 from ..errors import InputError
 from ._base import ImageTransformer
 from ._graph import Graph, export_graph, graph_notes, has_runtime, kept_graph
-from ._network import Network, hash_weights, local_weights, probe_image
+from ._network import Network, Tensor, hash_weights, local_weights, probe_image
 
 # %% ../../nbs/3_library/19_pretrained.ipynb #28d17a2b
-def _tokens(state: Any, channels_last: bool) -> Any:
+def _tokens(state: Tensor, channels_last: bool) -> Tensor:
     """Return a layer's output as (images, tokens, channels)."""
     if state.ndim == 3:
         return state
     return state.flatten(1, 2) if channels_last else state.flatten(2).transpose(1, 2)
 
 
-def _mean(tokens: Any, mask: Any) -> Any:
+def _mean(tokens: Tensor, mask: Tensor | None) -> Tensor:
     """Return the mean token, without those that only pad a picture of another shape."""
     if mask is None:
         return tokens.mean(dim=1)
     return (tokens * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
 # %% ../../nbs/3_library/19_pretrained.ipynb #d25792d5
-def _blocks(network: Network, inputs: dict[str, Any], pooling: str, legacy: bool) -> list[Any]:
-    """Return the vectors that `pooling` asks for, each (images, channels).
-
-    Models from before `weights_hash_` are `legacy`: they took any first token for a class token.
-    """
+def _blocks(network: Network, inputs: dict[str, Tensor], pooling: str) -> list[Tensor]:
+    """Return the vectors that `pooling` asks for, each (images, channels)."""
     model, output = network.model, network.run(inputs, layers=pooling == "layers")
     state, mask = output.last_hidden_state, inputs.get("pixel_attention_mask")
     last = getattr(getattr(model, "timm_model", None), "output_fmt", None) == "NHWC"
-    tokens = _tokens(state, last and not legacy)
+    tokens = _tokens(state, last and not network.first_token)
     named = any(re.search("cls_token|class_embedding", n) for n, _ in model.named_parameters())
-    class_token = legacy or (named and state.ndim == 3)
+    class_token = network.first_token or (named and state.ndim == 3)
 
-    pooled = getattr(output, "pooler_output", None) if network.trained_pooler else None
+    pooled = output.get("pooler_output") if network.trained_pooler else None
     mean = _mean(tokens, mask if mask is None else mask.to(tokens))
     summary = (tokens[:, 0] if class_token else mean) if pooled is None else pooled.flatten(1)
     if pooling != "layers":
@@ -80,7 +77,7 @@ def _joined(blocks: Sequence[Matrix]) -> Matrix:
     return np.asarray(normalize(np.hstack([normalize(block) for block in blocks])))
 
 # %% ../../nbs/3_library/19_pretrained.ipynb #0cf22cc1
-def _float32(network: Network, images: Sequence[ImageLike], pooling: str, legacy: bool) -> Matrix:
+def _float32(network: Network, images: Sequence[ImageLike], pooling: str) -> Matrix:
     import torch
 
     # One at a time, so that only small copies of large photographs pile up.
@@ -90,178 +87,106 @@ def _float32(network: Network, images: Sequence[ImageLike], pooling: str, legacy
     with network.lock, torch.inference_mode():  # meanwhile, another thread prepares its batch
         for batch in [prepared] if alike else in_batches(prepared, 1):
             inputs = {key: torch.cat([one[key] for one in batch]) for key in batch[0]}
-            blocks = _blocks(network, inputs, pooling, legacy)
+            blocks = _blocks(network, inputs, pooling)
             parts.append(_joined([block.cpu().numpy() for block in blocks]))
     return np.concatenate(parts)
 
-# %% ../../nbs/3_library/19_pretrained.ipynb #a076a184
-def _fingerprint(network: Network, legacy: bool) -> Vector:
+# %% ../../nbs/3_library/19_pretrained.ipynb #9308a77a
+def _fingerprint(network: Network) -> Vector:
     source, pictures = network.source, [probe_image(), probe_image(), 255 - probe_image()]
     try:
-        one, again, other = (_float32(network, [p], "summary", legacy)[0] for p in pictures)
+        one, again, other = (_float32(network, [picture], "summary")[0] for picture in pictures)
     except Exception as error:  # each architecture has errors of its own
         raise InputError(f"{source} does not turn an image alone into features: {error}") from error
     if not np.allclose(one, again, atol=1e-4) or np.allclose(one, other, atol=1e-6):
         raise InputError(f"{source} gives features that are random, or the same for all pictures.")
     return np.asarray(one)
 
+# %% ../../nbs/3_library/19_pretrained.ipynb #3f0c9bc6
+@dataclass(unsafe_hash=True)
+class _Runner:
+    """Describes images with a recorded network: in float32 with torch, or with a graph."""
 
-class _Identity(NamedTuple):
     source: str
     revision: str | None
-    weights_hash: str | None  # None in models from before it was recorded
+    weights_hash: str | None  # None if the model does not record it
     fingerprint: tuple[float, ...]
+    first_token: bool
+    pooling: str
+    device: str
+    cache: FilePath | None = field(default=None, compare=False)
 
-    def check(self, weights_hash: str, fingerprint: Any) -> None:
-        same = (
-            len(fingerprint) == len(self.fingerprint)
-            and np.dot(fingerprint, self.fingerprint) > 0.999
-        )
+    def __post_init__(self) -> None:
+        self.lock = threading.RLock()
+        self.loaded: Network | None = None
+        self.graphs: dict[bool | None, Graph] = {}
+
+    def check(self, weights_hash: str, fingerprint: Sequence[float] | Vector) -> None:
+        """Refuse a network that is not the recorded one."""
+        comparable = len(fingerprint) == len(self.fingerprint)
+        same = comparable and np.dot(fingerprint, self.fingerprint) > 0.999
         if not same or self.weights_hash not in (None, weights_hash):
             raise InputError(
                 f"{self.source} is not the network that this was fitted with: its weights or its "
                 "preprocessing have changed. Restore them, or train again."
             )
 
-# %% ../../nbs/3_library/19_pretrained.ipynb #3dcfb421
-class _Runner:
-    """Describes images with a known network, in float32 with torch or in int8 with its graph."""
-
-    def __init__(self, identity: _Identity, device: str, pooling: str, cache: Any) -> None:
-        self.identity, self.device, self.pooling, self.cache = identity, device, pooling, cache
-        self.legacy, self.lock = identity.weights_hash is None, threading.RLock()
-        self.loaded: Network | None = None
-        self.graphs: dict[bool, Graph] = {}
-
     def network(self) -> Network:
         with self.lock:
             if self.loaded is None:
-                network = Network(*self.identity[:2], self.device, checked=False)
-                self.identity.check(network.weights_hash, _fingerprint(network, self.legacy))
+                network = Network(self.source, self.revision, self.device, self.first_token)
+                self.check(network.weights_hash, _fingerprint(network))
                 self.loaded = network
             return self.loaded
 
-    def float32(self, images: Sequence[ImageLike]) -> Matrix:
-        return _float32(self.network(), images, self.pooling, self.legacy)
-
-    def kept(self) -> bytes:
-        folder, weights_hash = local_weights(*self.identity[:2])
-        if folder is None or weights_hash != self.identity.weights_hash:  # or a part is missing
-            folder = self.network().folder
-            weights_hash = hash_weights(folder)
-        cache = Path(self.cache).expanduser() if self.cache else default_cache()
-        key = weights_hash, self.pooling, self.legacy
-        entry = kept_graph(folder, cache, self.export, *key)
-        self.identity.check(weights_hash, graph_notes(entry)["fingerprint"])
-        return entry
-
-    def by_graph(self, images: Sequence[ImageLike], bundled: Any = None) -> Matrix:
-        """Run the `bundled` graph, or else that in int8."""
-        with self.lock:
-            if (given := bundled is not None) not in self.graphs:
-                self.graphs[given] = Graph(bundled.tobytes() if given else self.kept())
-        graph = self.graphs[given]
-        return np.concatenate([_joined(graph(image, self.network)) for image in images])
-
     def export(self, int8: bool = True) -> bytes:
-        def forward(pixels: Any) -> Any:
-            return tuple(_blocks(network, {"pixel_values": pixels}, self.pooling, self.legacy))
+        def forward(pixels: Tensor) -> tuple[Tensor, ...]:
+            return tuple(_blocks(network, {"pixel_values": pixels}, self.pooling))
 
         network = self.network()
-        fingerprint = _fingerprint(network, self.legacy)
-        loaded = self.identity._replace(weights_hash=network.weights_hash)
-        loaded.check(hash_weights(network.folder), fingerprint)  # the graph is filed by the folder
-        return export_graph(network, forward, fingerprint, int8)
+        loaded = replace(self, weights_hash=network.weights_hash)
+        loaded.check(hash_weights(network.folder), self.fingerprint)  # the folder names the graph
+        return export_graph(network, forward, self.fingerprint, int8)
 
+    def int8_graph(self) -> bytes:
+        """Return the graph from the cache, where it is put if need be."""
+        folder, weights_hash = local_weights(self.source, self.revision)
+        if folder is None or weights_hash != self.weights_hash:
+            folder = self.network().folder
+            weights_hash = hash_weights(folder)
+        key = weights_hash, self.pooling, self.first_token
+        entry = kept_graph(folder, self.cache, self.export, key)
+        self.check(weights_hash, graph_notes(entry)["fingerprint"])
+        return entry
 
-# A worker of a cluster gets a new copy of the transformer with each batch, but loads only once.
-_kept = lru_cache(maxsize=2)(_Runner)
-_LOADING = threading.Lock()
+    def by_graph(self, images: Sequence[ImageLike], bundle: dict[str, Any] | None = None) -> Matrix:
+        """Run the graph in the `bundle`, or else that in int8."""
+        with self.lock:
+            if (kind := bundle["int8"] if bundle else None) not in self.graphs:
+                self.graphs[kind] = Graph(
+                    bundle["graph"].tobytes() if bundle else self.int8_graph()
+                )
+        return np.concatenate([_joined(self.graphs[kind](image, self.network)) for image in images])
 
-# %% ../../nbs/3_library/19_pretrained.ipynb #8d4e14ff
+# %% ../../nbs/3_library/19_pretrained.ipynb #ff2494e7
 def _int8_cosine(runner: _Runner, images: Sequence[ImageLike]) -> float:
     """Return the mean cosine of int8 and float32 features; 0 if there is no int8 graph."""
-    exact = runner.float32(some := images[:: math.ceil(len(images) / 8)])
-    if sum(weights.numel() for weights in runner.network().model.parameters()) > 4e8:
+    network, some = runner.network(), images[:: math.ceil(len(images) / 8)]
+    exact = _float32(network, some, runner.pooling)
+    if sum(weights.numel() for weights in network.model.parameters()) > 4e8:
         return 0.0  # too large for one ONNX file
     try:
         return float(np.mean(np.sum(runner.by_graph(some) * exact, axis=1)))
-    except Exception:  # whatever the runtime cannot do, float32 can
+    except InputError as refusal:
+        log.info(str(refusal))
         return 0.0
 
-# %% ../../nbs/3_library/19_pretrained.ipynb #a6ff0b7d
-class _NetworkTransformer(ImageTransformer):
-    bundle_: dict[str, Any] | None
-
-    @property
-    def n_jobs(self) -> int:  # type: ignore[override]
-        """Each core runs a graph. torch has its own threads, and one batch waits ready."""
-        return -1 if dask_backend() or self._in_int8() or self._bundled() is not None else 2
-
-    def _in_int8(self) -> bool:
-        check_choice("precision", self.precision, ["float32", "int8", "auto"])
-        if self.precision == "int8" and self.device != "cpu":
-            raise InputError("precision='int8' is for the processor. On a GPU, use 'auto'.")
-        if self.precision == "auto" and self.device == "cpu" and self.bundle_:
-            return bool(self.bundle_["int8"])
-        suits = self.device == "cpu" and self.int8_cosine_ >= 0.99
-        return bool(
-            self.precision == "int8" or (self.precision == "auto" and suits and has_runtime())
-        )
-
-    def _bundled(self) -> Any:
-        """Return the graph that is in the model, if it is the one that the options ask for."""
-        own = self.bundle_ if self.device == "cpu" else None
-        return own["graph"] if own and own["int8"] == self._in_int8() else None
-
-    def _bundle(self) -> None:
-        if self._bundled() is None:
-            runner, int8 = self._loaded(), self._in_int8()
-            entry = runner.kept() if int8 else runner.export(int8=False)
-            if not graph_notes(entry)["recipe"]:
-                raise InputError(f"The preprocessing of {self.model} needs transformers itself.")
-            Graph(entry)(probe_image(), runner.network)  # nothing is saved that cannot be run
-            self.bundle_ = {"graph": np.frombuffer(entry, np.uint8), "int8": int8}
-            runner.graphs.clear()
-
-    def _title(self) -> str:
-        if self._in_int8() or self._bundled() is not None:
-            return f"ONNX Runtime in {'int8' if self._in_int8() else 'float32'}"
-        return f"torch in float32, on {self.device}"
-
-    def _settings(self) -> dict[str, Any]:
-        return super()._settings() | {"precision": (self._in_int8(), self.precision == "float32")}
-
-    def _learned(self) -> dict[str, Any]:
-        """The cosine varies with the training images, and the features do not."""
-        learned = super()._learned().items()
-        return {key: value for key, value in learned if key not in ("int8_cosine_", "bundle_")}
-
-    def _loaded(self) -> _Runner:
-        known = [getattr(self, name, None) for name in ["revision_", "weights_hash_"]]
-        identity = _Identity(
-            os.fspath(self.model), known[0], known[1], tuple(self.fingerprint_.tolist())
-        )
-        wanted = identity, self.device, self.pooling
-        with _LOADING:
-            runner = getattr(self, "_runner", None)
-            if not runner or (runner.identity, runner.device, runner.pooling) != wanted:
-                make: Any = _kept if on_worker() or parent_process() else _Runner
-                runner = self._runner = make(*wanted, self.cache)
-        return cast(_Runner, runner)
-
-    def _describe(self, images: Sequence[ImageLike]) -> Matrix:
-        if self._in_int8() or self._bundled() is not None:
-            return self._loaded().by_graph(images, self._bundled())
-        if self.precision == "auto":
-            images = [to_pixels(image, least_side=1000) for image in images]
-        return self._loaded().float32(images)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in super().__getstate__().items() if key != "_runner"}
-
 # %% ../../nbs/3_library/19_pretrained.ipynb #886fc564
-class PretrainedFeatures(_NetworkTransformer):
+_first_equal = lru_cache(maxsize=2)(lambda runner: runner)
+_LOADING = threading.Lock()
+
+
+class PretrainedFeatures(ImageTransformer):
     """Describe images with a pretrained network. Needs the extra `deep`.
 
     Parameters
@@ -298,6 +223,8 @@ class PretrainedFeatures(_NetworkTransformer):
     """
 
     _saved = "revision_", "weights_hash_", "fingerprint_", "first_token_", "int8_cosine_", "bundle_"
+    _runner: _Runner | None = None
+    bundle_: dict[str, Any] | None  # the "graph" as bytes, and whether it is in "int8"
 
     def __init__(
         self,
@@ -318,7 +245,7 @@ class PretrainedFeatures(_NetworkTransformer):
         self.cache = cache
         self.verbose = verbose
 
-    def fit(self, X: Any, y: object = None) -> Self:
+    def fit(self, X: Iterable[ImageLike], y: object = None) -> Self:
         """Load and check the network, downloading it if need be. `X` only tests int8."""
         check_choice("pooling", self.pooling, ["summary", "mean", "both", "layers"])
         check_integer("batch_size", self.batch_size)
@@ -327,12 +254,74 @@ class PretrainedFeatures(_NetworkTransformer):
         self._in_int8()
         network = Network(os.fspath(self.model), None, self.device, checked=True)
         self.revision_, self.weights_hash_ = network.revision, network.weights_hash
-        self.fingerprint_ = _fingerprint(network, legacy=False)
+        self.fingerprint_ = _fingerprint(network)
         (runner := self._loaded()).loaded = network
-        self.n_features_out_ = runner.float32([probe_image()]).shape[1]
+        self.n_features_out_ = _float32(network, [probe_image()], self.pooling).shape[1]
         if self.precision != "float32" and self.device == "cpu" and has_runtime():
             self.int8_cosine_ = round(_int8_cosine(runner, image_list(X)), 3)
         if self.precision == "int8" and 0 < self.int8_cosine_ < 0.99:
             message = f"In int8, this network's features keep a cosine of only {self.int8_cosine_}."
             warnings.warn(f"{message} Use float32.", stacklevel=2)
         return self
+
+    @property
+    def n_jobs(self) -> int:  # type: ignore[override]
+        """Each core runs a graph. torch has its own threads, and one batch waits ready."""
+        return -1 if dask_backend() or self._in_int8() or self._bundled() else 2
+
+    def _in_int8(self) -> bool:
+        check_choice("precision", self.precision, ["float32", "int8", "auto"])
+        if self.precision == "int8" and self.device != "cpu":
+            raise InputError("precision='int8' is for the processor. On a GPU, use 'auto'.")
+        if self.precision != "auto" or self.device != "cpu":
+            return self.precision == "int8"
+        return self.bundle_["int8"] if self.bundle_ else self.int8_cosine_ >= 0.99 and has_runtime()
+
+    def _bundled(self) -> dict[str, Any] | None:
+        """Return the model's bundle, if its graph is the one that the options ask for."""
+        suits = self.bundle_ and self.device == "cpu" and self.bundle_["int8"] == self._in_int8()
+        return self.bundle_ if suits else None
+
+    def _bundle(self) -> None:
+        """Put the graph that the options ask for into the model."""
+        if not self._bundled():
+            runner, int8 = self._loaded(), self._in_int8()
+            entry = runner.int8_graph() if int8 else runner.export(int8=False)
+            if not graph_notes(entry)["recipe"]:
+                raise InputError(f"The preprocessing of {self.model} needs transformers itself.")
+            Graph(entry)(probe_image(), runner.network)  # nothing is saved that cannot be run
+            self.bundle_ = {"graph": np.frombuffer(entry, np.uint8), "int8": int8}
+
+    def _title(self) -> str:
+        if self._in_int8() or self._bundled():
+            return f"ONNX Runtime in {'int8' if self._in_int8() else 'float32'}"
+        return f"torch in float32, on {self.device}"
+
+    def _settings(self) -> dict[str, object]:
+        return super()._settings() | {"precision": (self._in_int8(), self.precision == "float32")}
+
+    def _learned(self) -> list[object]:
+        return [self.revision_, self.weights_hash_, self.fingerprint_, self.first_token_]
+
+    def _loaded(self) -> _Runner:
+        record = (
+            self.revision_,
+            self.weights_hash_,
+            tuple(self.fingerprint_.tolist()),
+            self.first_token_,
+        )
+        wanted = _Runner(os.fspath(self.model), *record, self.pooling, self.device, self.cache)
+        with _LOADING:
+            if self._runner is None or self._runner != wanted:
+                self._runner = _first_equal(wanted) if on_worker() or parent_process() else wanted
+            return self._runner
+
+    def _describe(self, images: Sequence[ImageLike]) -> Matrix:
+        if self._in_int8() or self._bundled():
+            return self._loaded().by_graph(images, self._bundled())
+        if self.precision == "auto":
+            images = [to_pixels(image, least_side=1000) for image in images]
+        return _float32(self._loaded().network(), images, self.pooling)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_runner"}

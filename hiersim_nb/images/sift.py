@@ -8,12 +8,11 @@ __all__ = ['dense_sift']
 # %% ../../nbs/3_library/02_dense_sift.ipynb #2dbae1fa
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .._core.arrays import Indices, Matrix
 from .._core.options import check_integer, check_number, check_option
@@ -89,8 +88,8 @@ def _pool(planes: NDArray[np.float32], size: int, step: int) -> Matrix:
 def _normalise(histograms: Matrix) -> Matrix:
     """Scale each row to unit length, cap it at 0.2 and scale again, in place."""
 
-    def lengths() -> Any:
-        return np.sqrt(np.einsum("ij,ij->i", histograms, histograms))[:, None]
+    def lengths() -> Matrix:
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", histograms, histograms))[:, None])
 
     np.minimum(histograms, 0.2 * lengths(), out=histograms)
     histograms /= np.maximum(lengths(), 1e-12)
@@ -102,7 +101,7 @@ def _default_step(longest_side: int) -> int:
 
 
 def dense_sift(
-    grey: Any,
+    grey: ArrayLike,
     *,
     sizes: Sequence[int] = (8, 16, 32),
     step: int | None = None,

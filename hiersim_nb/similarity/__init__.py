@@ -3,10 +3,8 @@
 from .admm import solve_admm
 from .classifier import SimilarityClassifier
 from .embedding import SemanticEmbedding
-from .problem import Checkpoint, Solution, objective, project_psd
+from .problem import Checkpoint, Solution, objective, project_psd, solve_sdp, solve_subgradient
 from .retrieval import SimilaritySearch
-from .sdp import solve_sdp
-from .subgradient import solve_subgradient
 
 __all__ = [
     "Checkpoint",

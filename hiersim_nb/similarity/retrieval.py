@@ -6,9 +6,10 @@
 __all__ = ['SimilaritySearch']
 
 # %% ../../nbs/3_library/15_retrieval.ipynb #74de6148
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
@@ -40,10 +41,10 @@ class SimilaritySearch(BaseEstimator):
 
     _saved = "classifier_", "factor_", "mean_", "points_"
 
-    def __init__(self, classifier: Any = None) -> None:
+    def __init__(self, classifier: BaseEstimator | None = None) -> None:
         self.classifier = classifier
 
-    def fit(self, X: Features, y: Any = None) -> Self:
+    def fit(self, X: Features, y: ArrayLike | None = None) -> Self:
         """Index the rows of `X`."""
         check_estimator_option("classifier", self.classifier)
         self.classifier_ = clone(self.classifier or SimilarityClassifier()).fit(X, y)
@@ -58,7 +59,7 @@ class SimilaritySearch(BaseEstimator):
         return self
 
     def _embed(self, X: Features) -> Matrix:
-        return np.asarray(self.classifier_._embed(self.classifier_._features(X)))
+        return np.asarray(self.classifier_.embedding_.transform(self.classifier_._features(X)))
 
     def _points(self, Z: Matrix) -> Matrix:
         return np.asarray(normalize((Z - self.mean_) @ self.factor_))
