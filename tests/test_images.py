@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from hiersim_nb import DenseSiftBow, InputError
-from hiersim_nb.images import dense_sift, read_image
+from hiersim_nb.images import ColorHistogram, dense_sift, read_image
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +93,9 @@ def test_the_transformer_follows_scikit_learn(bow, sample):
     assert_array_equal(framed, bow.transform(sample.train_images[:30]))
     other = clone(bow).set_params(random_state=1).fit(sample.train_images[:30])
     assert not np.array_equal(other.vocabulary_, bow.vocabulary_)
+
+
+def test_rows_keep_their_order_across_batches_and_threads():
+    greys = [np.full((5, 5), 8 * (k % 32), np.uint8) for k in range(100)]
+    X = ColorHistogram(32, bands=1, n_jobs=2).fit_transform(greys)
+    assert_array_equal(X.argmax(axis=1) % 32, np.arange(100) % 32)

@@ -1,6 +1,7 @@
 """Every family of networks gives useful features or is refused; on tiny models of each."""
 
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from sklearn.preprocessing import normalize
 
 from hiersim_nb import InputError, PretrainedFeatures, load, save, train
 from hiersim_nb.images import _graph
+from hiersim_nb.images._network import probe_image
 
 torch = pytest.importorskip("torch", reason="needs the extra 'deep'")
 hf = pytest.importorskip("transformers", reason="needs the extra 'deep'")
@@ -74,8 +76,9 @@ def images():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family(family, images, tmp_path):
     model, (_, kind, n_blocks) = write(tmp_path, family), FAMILIES[family]
-    X = PretrainedFeatures(tmp_path).fit_transform(images)
-    assert_array_equal(PretrainedFeatures(tmp_path).fit_transform(images), X)
+    X, means = np.hsplit(PretrainedFeatures(tmp_path, pooling="both").fit_transform(images), 2)
+    X = normalize(X)
+    assert means.shape == (2, 32) and not np.allclose(*means)
     if family != "siglip2":
         model.config.mask_ratio = 0.0
         prepare = hf.AutoImageProcessor.from_pretrained(tmp_path, use_fast=False)
@@ -86,12 +89,12 @@ def test_a_family(family, images, tmp_path):
         summary = output.pooler_output.flatten(1) if summary is None else summary
         assert_allclose(X, normalize(summary.detach()), atol=1e-4)
 
-    for pooling, width in [("mean", 32), ("layers", 32 * n_blocks)]:
-        features = PretrainedFeatures(tmp_path, pooling=pooling).fit(images)
-        both = features.transform(images)
-        assert both.shape == (2, width) and not np.allclose(*both)
-        assert_allclose(features.transform(images[1:]), both[1:], atol=1e-4)
     fast = PretrainedFeatures(tmp_path, pooling="layers", precision="auto").fit(images)
+    both = fast.set_params(precision="float32").transform(images)
+    assert both.shape == (2, 32 * n_blocks) and not np.allclose(*both)
+    assert_allclose(normalize(both[:, :32]), X, atol=1e-5)  # from a second loading
+    assert_allclose(fast.transform(images[1:]), both[1:], atol=1e-4)
+    fast.set_params(precision="auto")
     assert np.sum(fast.transform(images) * both, axis=1).mean() > 0.989
     assert fast._in_int8() or family in ("siglip2", "dinov2_with_registers")
 
@@ -121,7 +124,7 @@ def test_timm(name, images, tmp_path):
     expected = normalize(
         model.forward_head(model.forward_features(pixels), pre_logits=True).detach()
     )
-    for pooling in ["summary", "layers"] + ["mean"] * (name != "test_vit"):
+    for pooling in ["summary", "layers"] if name == "test_vit" else ["layers", "mean"]:
         found = PretrainedFeatures(tmp_path, pooling=pooling).fit_transform(images)
         assert_allclose(found, expected, atol=1e-4)
 
@@ -193,7 +196,7 @@ assert np.array_equal(hs.load("m").transform(images), first.transform(images))
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
-def test_a_model_from_before_the_hash_keeps_its_features(images, tmp_path):
+def test_a_model_that_records_a_first_token_keeps_its_features(images, tmp_path):
     model = write(tmp_path, "poolformer")
     prepare = hf.AutoImageProcessor.from_pretrained(tmp_path, use_fast=False)
 
@@ -201,10 +204,10 @@ def test_a_model_from_before_the_hash_keeps_its_features(images, tmp_path):
         inputs = prepare([Image.fromarray(x) for x in pictures], return_tensors="pt")
         return normalize(model(**inputs).last_hidden_state[:, :, 0, 0].detach())
 
-    from hiersim_nb.images._network import probe_image
-
     old = PretrainedFeatures(tmp_path)
     old.fingerprint_, old.n_features_out_ = corner([probe_image()])[0], 32
+    old.revision_ = old.weights_hash_ = old.bundle_ = None
+    old.first_token_, old.int8_cosine_ = True, 0.0
     assert_allclose(old.transform(images), corner(images), atol=1e-5)
 
 
@@ -222,6 +225,33 @@ def test_each_precision_has_its_own_cache_entries_and_serves_any_model(images, t
     save(features.set_params(precision="auto"), tmp_path / "m")
     again = load(tmp_path / "m").set_params(cache=tmp_path / "cache")
     assert_array_equal(again.transform([images[0][::-1], images[0]])[1], rounded[0])
+
+
+def test_the_exports_stand_ins_compute_what_torch_does():
+    layer, tokens = torch.nn.Linear(8, 2), torch.randn(1, 5, 8)
+    assert torch.allclose(_graph._split_product(layer, (tokens,), None), layer(tokens), atol=1e-5)
+    plain, Q = torch.nn.functional.scaled_dot_product_attention, torch.randn(1, 2, 5, 4)
+    fused = _graph._fused_attention(plain)
+    assert torch.allclose(fused(Q, -Q, 2 * Q), plain(Q, -Q, 2 * Q), atol=1e-6)
+
+
+def test_an_export_leaves_the_users_logging_alone(images, tmp_path, monkeypatch):
+    write(net := tmp_path / "net")
+    monkeypatch.setattr(logging.root, "handlers", [])
+    features = PretrainedFeatures(net, precision="int8", cache=tmp_path / "cache").fit(images)
+    assert features.int8_cosine_ > 0.99 and not logging.root.handlers
+
+
+def test_auto_says_why_it_keeps_to_float32_and_hides_no_other_error(
+    images, tmp_path, caplog, monkeypatch
+):
+    write(tmp_path, "siglip2")
+    with caplog.at_level(logging.INFO, "hiersim_nb"):
+        features = PretrainedFeatures(tmp_path, precision="auto").fit(images)
+    assert features.int8_cosine_ == 0 and "pictures of any shape" in caplog.text
+    monkeypatch.setattr(_graph, "digest", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        features.fit(images)
 
 
 def test_auto_keeps_to_float32_without_the_runtime(images, tmp_path, monkeypatch):

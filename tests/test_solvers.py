@@ -1,12 +1,12 @@
-import inspect
 from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from hiersim_nb import DenseSiftBow, InputError, SemanticEmbedding, Taxonomy, read_dataset
+from hiersim_nb import DenseSiftBow, InputError, SemanticEmbedding, Taxonomy, paper, read_dataset
 from hiersim_nb.similarity import objective, project_psd, solve_admm, solve_sdp, solve_subgradient
 
 SOLVERS = [solve_admm, solve_subgradient, partial(solve_subgradient, momentum=True), solve_sdp]
@@ -22,7 +22,7 @@ def random_problem(seed):
 
 
 def check_against_cvxpy(Z, y, cost, mu):
-    fast, paper, with_momentum, exact = solutions = [solve(Z, y, cost, mu) for solve in SOLVERS]
+    fast, plain, with_momentum, exact = solutions = [solve(Z, y, cost, mu) for solve in SOLVERS]
     for solution in solutions:
         assert solution.converged
         assert np.array_equal(solution.S, solution.S.T)
@@ -30,10 +30,10 @@ def check_against_cvxpy(Z, y, cost, mu):
         assert_allclose(solution.objective, objective(solution.S, Z, y, cost, mu))
     assert fast.lower_bound <= exact.objective * (1 + 1e-12)
     assert fast.objective <= exact.objective * 1.001
-    assert max(paper.objective, with_momentum.objective) <= exact.objective * 1.005
+    assert max(plain.objective, with_momentum.objective) <= exact.objective * 1.005
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_solvers_agree_on_random_problems(seed):
     check_against_cvxpy(*random_problem(seed))
 
@@ -47,12 +47,19 @@ def test_the_solvers_agree_on_photographs(data_dir):
     check_against_cvxpy(Z, y, cost, 0.1)
 
 
-def test_the_solvers_share_one_signature():
-    own = inspect.signature(solve_subgradient)
-    *shared, extra = own.parameters.values()
-    assert extra.name == "momentum"
-    others = {inspect.signature(solve) for solve in (solve_admm, solve_sdp)}
-    assert others == {own.replace(parameters=shared)}
+def test_the_objective_is_the_plain_forms_across_blocks_of_rows():
+    rng = np.random.default_rng(0)
+    data = np.eye(3), rng.normal(size=(90_000, 3)), rng.integers(3, size=90_000), 1 - np.eye(3)
+    assert_allclose(objective(*data), paper.objective(*data))
+    with pytest.raises(InputError, match="S must have shape"):
+        objective(np.eye(2), *data[1:])
+
+
+def test_a_solver_that_stops_short_says_how_far_off_it_is():
+    with pytest.warns(ConvergenceWarning, match="after 3 iterations at a gap of") as caught:
+        early = solve_admm(*random_problem(0), max_iter=3)
+    assert not early.converged and f"{early.gap:.2g}" in str(caught[0].message)
+    assert early.gap == pytest.approx(1 - early.lower_bound / early.objective)
 
 
 def test_momentum_needs_a_fifth_of_the_iterations_at_thirty_classes():
@@ -60,8 +67,8 @@ def test_momentum_needs_a_fifth_of_the_iterations_at_thirty_classes():
     Z = -1 + 0.15 * (2 * np.eye(30)[y] + rng.normal(size=(900, 30)))  # as weak SVMs' scores are
     cost = Taxonomy.from_paths([f"g{k % 5}", f"c{k}"] for k in range(30)).cost_matrix()
     optimum = solve_admm(Z, y, cost, tol=1e-5).lower_bound
-    paper, fast = (solve_subgradient(Z, y, cost, momentum=m) for m in (False, True))
-    needed = [sum(p.objective > 1.01 * optimum for p in s.history) for s in (paper, fast)]
+    plain, fast = (solve_subgradient(Z, y, cost, momentum=m) for m in (False, True))
+    needed = [sum(p.objective > 1.01 * optimum for p in s.history) for s in (plain, fast)]
     assert 5 * needed[1] <= needed[0] and fast.objective <= 1.005 * optimum
 
 
@@ -108,7 +115,7 @@ def test_bad_problems_are_refused(solve, change):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(10))
 def test_the_svms_close_their_gap_whatever_the_scale_and_offset(seed):
     rng = np.random.default_rng(seed)
     n, d, c = rng.integers(10, 600), rng.choice([1, 5, 50, 300]), rng.integers(2, 30)

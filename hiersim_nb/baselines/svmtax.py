@@ -9,11 +9,11 @@ __all__ = ['SVMtax', 'SSVMtax']
 from typing import Literal
 
 import numpy as np
-import pandas as pd
+from attrs import define
 from scipy.sparse import csr_array
 from scipy.special import log_expit
 
-from .._core.arrays import Features, Indices, Labels, Matrix, Seed, Vector, in_batches
+from .._core.arrays import Features, Indices, Labels, Matrix, Vector, in_batches
 from .._core.messages import progress_bar, warn_unconverged
 from .._core.options import check_positive
 from .._core.parallel import compiled
@@ -42,6 +42,7 @@ def _path_counts(taxonomy: Taxonomy | None, classes: Labels) -> Matrix:
 _STEEPNESS = 1.0, 0.3, 3.0, 10.0, 30.0, 100.0
 
 
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class SVMtax(LinearClassifier):
     """One SVM for each node, combined along each class's path.
 
@@ -62,22 +63,7 @@ class SVMtax(LinearClassifier):
 
     _saved = "paths_", "steepness_"
 
-    def __init__(
-        self,
-        taxonomy: Taxonomy | None = None,
-        *,
-        cost: pd.DataFrame | None = None,
-        C: float | Literal["auto"] = "auto",
-        steepness: float | Literal["auto"] = "auto",
-        rescale: bool | Literal["auto"] = "auto",
-        cv: int = 3,
-        tol: float = 1e-3,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(taxonomy, cost=cost, C=C, rescale=rescale, cv=cv, tol=tol, n_jobs=n_jobs)
-        self.steepness, self.random_state, self.verbose = steepness, random_state, verbose
+    steepness: float | Literal["auto"] = "auto"
 
     def _prepare(self) -> None:
         self.paths_ = _path_counts(self.taxonomy, self.classes_)

@@ -11,11 +11,11 @@ from numbers import Real
 from typing import Literal
 
 import numpy as np
-import pandas as pd
+from attrs import define
 from scipy.linalg import lu_factor, lu_solve
 from sklearn.preprocessing import normalize
 
-from .._core.arrays import Features, Indices, Matrix, Seed, Vector, centre_rows
+from .._core.arrays import Features, Indices, Matrix, Vector, centre_rows
 from .._core.options import check_option
 from .._core.parallel import own_threads
 from .._core.search import search_scale
@@ -26,7 +26,6 @@ from ..similarity._base import Losses, Settings
 from ..similarity.admm import run_admm
 from ..similarity.embedding import SolverOptions, one_versus_all, solve_svms
 from ..similarity.problem import Problem, Solution
-from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/2_baselines/06_taxem.ipynb #3d521764
 class _DistanceProblem(Problem):
@@ -76,6 +75,7 @@ def _solve_distance(
         return run_admm(_DistanceProblem(U, y, cost, mu), step_for, tol, max_iter)
 
 # %% ../../nbs/2_baselines/06_taxem.ipynb #6271975a
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class Taxem(FlatRidge):
     """Ridge regression, then the nearest class under a learned distance.
 
@@ -98,22 +98,7 @@ class Taxem(FlatRidge):
     _tuned = "C_", "mu_"
     _first_penalty = 0.5
 
-    def __init__(
-        self,
-        taxonomy: Taxonomy | None = None,
-        *,
-        cost: pd.DataFrame | None = None,
-        C: float | Literal["auto"] = "auto",
-        mu: float | Literal["auto"] = "auto",
-        rescale: bool | Literal["auto"] = "auto",
-        cv: int = 3,
-        tol: float = 1e-3,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(taxonomy, cost=cost, C=C, rescale=rescale, cv=cv, tol=tol)
-        self.mu, self.random_state, self.n_jobs, self.verbose = mu, random_state, n_jobs, verbose
+    mu: float | Literal["auto"] = "auto"
 
     def _prepare(self) -> None:
         self.mu_ = 0.3 if self.mu == "auto" else self.mu

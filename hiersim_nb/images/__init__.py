@@ -1,11 +1,10 @@
 """From photographs to features."""
 
 from ._base import read_image
-from .bag_of_words import DenseSiftBow
+from .bag_of_words import DenseSiftBow, dense_sift
 from .combining import CenteredNormalizer, ColorHistogram, make_features
 from .pretrained import PretrainedFeatures
 from .pyramid import DenseSiftLlc
-from .sift import dense_sift
 
 __all__ = [
     "CenteredNormalizer",

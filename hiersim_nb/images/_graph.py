@@ -189,10 +189,8 @@ def kept_graph(
     """Return the graph of the network in `folder`, from the `cache` or else from `export()`."""
     libraries = [_runtime().__version__, *map(version, ["torch", "transformers", "onnx"])]
     settings = [path.read_bytes() for path in sorted(folder.glob("*config.json"))]
-    with (
-        warnings.catch_warnings(action="ignore"),
-        closing(Entries(cache or default_cache())) as entries,
-    ):
+    cache = cache or default_cache()
+    with warnings.catch_warnings(action="ignore"), closing(Entries(cache)) as entries:
         if (entry := entries.read(name := digest(settings, libraries, _SCHEME, key))) is None:
             entries.write(name, entry := export())
     return entry
@@ -225,10 +223,8 @@ class Graph:
     def __call__(self, image: ImageLike, network: Callable[[], Network]) -> list[Matrix]:
         """Run the graph on this thread. The `network` is called for only if there is no recipe."""
         rgb, recipe = to_pixels(image, least_side=2 * self.notes["side"]), self.notes["recipe"]
-        pixels = (
-            _preprocess(rgb, recipe) if recipe else network().prepare(rgb)["pixel_values"].numpy()
-        )
+        x = _preprocess(rgb, recipe) if recipe else network().prepare(rgb)["pixel_values"].numpy()
         try:
-            return list(self.session.run(None, {"x": pixels}))
+            return list(self.session.run(None, {"x": x}))
         except Exception as error:
             raise InputError(f"ONNX Runtime cannot run the network's graph: {error}") from error

@@ -89,33 +89,14 @@ def local_weights(source: str, revision: str | None) -> tuple[Path | None, str]:
     return None, ""
 
 
-def _check_complete(source: str, report: dict[str, list[str]], own: str) -> None:
-    """Refuse missing weights whose keys start with `own`: transformers makes them random."""
-    spare = re.compile("pooler|mask_token|num_batches_tracked")
-    missing = sorted(k for k in report["missing_keys"] if k.startswith(own) and not spare.search(k))
-    if missing:
-        unused = sorted(report["unexpected_keys"])
-        hint = f" It has {quote_some(unused, 2)} instead: are the keys misnamed?" if unused else ""
-        raise InputError(
-            f"The network {source!r} has no weights for {quote_some(missing, 2)}, so its features "
-            f"would be random.{hint}"
-        )
-
-
 class Network:
     """An image model with its own preprocessing. No code that comes with a model is ever run.
 
     With `first_token`, the first token counts as a class token, whatever the architecture.
-    Only a `checked` network is refused for lacking weights or for ending in a decoder.
     """
 
     def __init__(
-        self,
-        source: str,
-        revision: str | None,
-        device: str,
-        first_token: bool = False,
-        checked: bool = False,
+        self, source: str, revision: str | None, device: str, first_token: bool = False
     ) -> None:
         with _quiet_transformers() as transformers:
             try:
@@ -126,7 +107,7 @@ class Network:
                 self.processor = transformers.AutoImageProcessor.from_pretrained(
                     source, use_fast=False, **options
                 )
-                model, report = transformers.AutoModel.from_pretrained(
+                whole, self.report = transformers.AutoModel.from_pretrained(
                     source, output_loading_info=True, **options
                 )
             except ImportError as error:
@@ -137,23 +118,29 @@ class Network:
                     "an image model on the Hugging Face hub. If a model's network has moved, give "
                     f"--network FOLDER. {str(error).strip().splitlines()[0]}"
                 ) from error
-        self.model = getattr(
-            model, "vision_model", model
-        )  # CLIP and its like hold a text model too
-        if checked and model.config.is_encoder_decoder:
-            raise InputError(
-                f"{source!r} ends in a decoder, which describes no whole image. Take an encoder."
-            )
-        if checked:
-            _check_complete(source, report, "" if self.model is model else "vision_model.")
+        self.model = getattr(whole, "vision_model", whole)  # CLIP holds a text model too
+        self.config, self.prefix = whole.config, "" if self.model is whole else "vision_model."
         self.source, self.device, self.first_token = source, device, first_token
         self.weights_hash, self.lock = hash_weights(self.folder), threading.Lock()
-        self.trained_pooler = not any("pooler" in key for key in report["missing_keys"])
+        self.trained_pooler = not any("pooler" in key for key in self.report["missing_keys"])
         self.model.config.mask_ratio = 0.0  # a masked autoencoder would hide most patches
         try:
             self.model.float().eval().to(device)
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"Cannot use the device {device!r}: {error}") from error
+
+    def check_complete(self) -> None:
+        """Refuse a network that ends in a decoder, or lacks weights that the features need."""
+        if self.config.is_encoder_decoder:
+            raise InputError(f"{self.source!r} ends in a decoder, which describes no whole image.")
+        needed = re.compile(f"{self.prefix}(?!.*(pooler|mask_token|num_batches_tracked))")
+        if missing := sorted(filter(needed.match, self.report["missing_keys"])):
+            unused = quote_some(sorted(self.report["unexpected_keys"]), 2)
+            hint = f" It has {unused} instead: are the keys misnamed?" if unused else ""
+            raise InputError(
+                f"The network {self.source!r} has no weights for {quote_some(missing, 2)}, so its "
+                f"features would be random.{hint}"
+            )
 
     def prepare(self, image: ImageLike) -> dict[str, Tensor]:
         """Return the model's inputs for one image, as a batch of one."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from attrs import define, field
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import normalize
@@ -37,6 +38,7 @@ def _colour_shares(rgb: Pixels, bins: int, bands: int) -> Matrix:
     return np.asarray(counts.reshape(bands, -1) / box.size)
 
 # %% ../../nbs/3_library/20_combining.ipynb #2969dbd9
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class ColorHistogram(ImageTransformer):
     """Describe images by the square roots of RGB histograms over horizontal bands.
 
@@ -50,20 +52,11 @@ class ColorHistogram(ImageTransformer):
         As for `DenseSiftBow`.
     """
 
-    def __init__(
-        self,
-        bins: int = 8,
-        *,
-        bands: int = 3,
-        cache: FilePath | None = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.bins = bins
-        self.bands = bands
-        self.cache = cache
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    bins: int = field(default=8, kw_only=False)
+    bands: int = 3
+    cache: FilePath | None = None
+    n_jobs: int | None = -1
+    verbose: bool = False
 
     def fit(self, X: Iterable[ImageLike], y: object = None) -> Self:
         """Check the options. There is nothing to learn."""

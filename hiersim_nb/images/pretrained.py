@@ -12,12 +12,12 @@ import re
 import threading
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from multiprocessing import parent_process
 from typing import Any, Self
 
 import numpy as np
+from attrs import define, evolve, field
 from sklearn.preprocessing import normalize
 
 from .._core.arrays import WIDEST_BLOCK, FilePath, Matrix, Vector, in_batches
@@ -67,7 +67,7 @@ def _blocks(network: Network, inputs: dict[str, Tensor], pooling: str) -> list[T
         return [summary]  # five such blocks are too many features to whiten
     norms = (getattr(model, name, None) for name in ["layernorm", "post_layernorm", "norm"])
     norm = next(filter(None, norms), lambda tokens: tokens)
-    first = class_token + getattr(model.config, "num_register_tokens", 0)
+    first = int(class_token) + getattr(model.config, "num_register_tokens", 0)
     depths = [(len(layers) - 1) * quarter // 4 for quarter in (1, 2, 3, 4)]
     return [summary, *(_mean(norm(layers[k])[:, first:], mask) for k in depths)]
 
@@ -103,7 +103,7 @@ def _fingerprint(network: Network) -> Vector:
     return np.asarray(one)
 
 # %% ../../nbs/3_library/19_pretrained.ipynb #3f0c9bc6
-@dataclass(unsafe_hash=True)
+@define(unsafe_hash=True)
 class _Runner:
     """Describes images with a recorded network: in float32 with torch, or with a graph."""
 
@@ -111,15 +111,13 @@ class _Runner:
     revision: str | None
     weights_hash: str | None  # None if the model does not record it
     fingerprint: tuple[float, ...]
-    first_token: bool
+    first_token: bool  # whether the first token counts as a class token in any network
     pooling: str
     device: str
-    cache: FilePath | None = field(default=None, compare=False)
-
-    def __post_init__(self) -> None:
-        self.lock = threading.RLock()
-        self.loaded: Network | None = None
-        self.graphs: dict[bool | None, Graph] = {}
+    cache: FilePath | None = field(default=None, eq=False)
+    loaded: Network | None = field(default=None, eq=False)
+    graphs: dict[bool | None, Graph] = field(factory=dict, eq=False)
+    lock: threading.RLock = field(factory=threading.RLock, eq=False)
 
     def check(self, weights_hash: str, fingerprint: Sequence[float] | Vector) -> None:
         """Refuse a network that is not the recorded one."""
@@ -144,7 +142,7 @@ class _Runner:
             return tuple(_blocks(network, {"pixel_values": pixels}, self.pooling))
 
         network = self.network()
-        loaded = replace(self, weights_hash=network.weights_hash)
+        loaded = evolve(self, weights_hash=network.weights_hash)
         loaded.check(hash_weights(network.folder), self.fingerprint)  # the folder names the graph
         return export_graph(network, forward, self.fingerprint, int8)
 
@@ -163,9 +161,8 @@ class _Runner:
         """Run the graph in the `bundle`, or else that in int8."""
         with self.lock:
             if (kind := bundle["int8"] if bundle else None) not in self.graphs:
-                self.graphs[kind] = Graph(
-                    bundle["graph"].tobytes() if bundle else self.int8_graph()
-                )
+                entry = bundle["graph"].tobytes() if bundle else self.int8_graph()
+                self.graphs[kind] = Graph(entry)
         return np.concatenate([_joined(self.graphs[kind](image, self.network)) for image in images])
 
 # %% ../../nbs/3_library/19_pretrained.ipynb #ff2494e7
@@ -182,10 +179,11 @@ def _int8_cosine(runner: _Runner, images: Sequence[ImageLike]) -> float:
         return 0.0
 
 # %% ../../nbs/3_library/19_pretrained.ipynb #886fc564
-_first_equal = lru_cache(maxsize=2)(lambda runner: runner)
+_first_equal = lru_cache(maxsize=2)(lambda runner: runner)  # so that equal runners are one
 _LOADING = threading.Lock()
 
 
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class PretrainedFeatures(ImageTransformer):
     """Describe images with a pretrained network. Needs the extra `deep`.
 
@@ -223,42 +221,32 @@ class PretrainedFeatures(ImageTransformer):
     """
 
     _saved = "revision_", "weights_hash_", "fingerprint_", "first_token_", "int8_cosine_", "bundle_"
-    _runner: _Runner | None = None
-    bundle_: dict[str, Any] | None  # the "graph" as bytes, and whether it is in "int8"
+    _runner = None
 
-    def __init__(
-        self,
-        model: FilePath = "facebook/dinov2-small",
-        *,
-        pooling: str = "summary",
-        precision: str = "float32",
-        batch_size: int = 16,
-        device: str = "cpu",
-        cache: FilePath | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.model = model
-        self.pooling = pooling
-        self.precision = precision
-        self.batch_size = batch_size
-        self.device = device
-        self.cache = cache
-        self.verbose = verbose
+    model: FilePath = field(default="facebook/dinov2-small", kw_only=False)
+    pooling: str = "summary"
+    precision: str = "float32"
+    batch_size: int = 16
+    device: str = "cpu"
+    cache: FilePath | None = None
+    verbose: bool = False
 
     def fit(self, X: Iterable[ImageLike], y: object = None) -> Self:
         """Load and check the network, downloading it if need be. `X` only tests int8."""
         check_choice("pooling", self.pooling, ["summary", "mean", "both", "layers"])
         check_integer("batch_size", self.batch_size)
         check_option("model", self.model, str | os.PathLike, bool, "a name or a folder")
-        self.int8_cosine_, self.bundle_, self.first_token_ = 0.0, None, False
+        self.int8_cosine_, self.first_token_ = 0.0, False
+        self.bundle_: dict[str, Any] | None = None  # a "graph", and whether it is in "int8"
         self._in_int8()
-        network = Network(os.fspath(self.model), None, self.device, checked=True)
+        network = Network(os.fspath(self.model), None, self.device)
+        network.check_complete()
         self.revision_, self.weights_hash_ = network.revision, network.weights_hash
         self.fingerprint_ = _fingerprint(network)
-        (runner := self._loaded()).loaded = network
+        self._loaded().loaded = network
         self.n_features_out_ = _float32(network, [probe_image()], self.pooling).shape[1]
         if self.precision != "float32" and self.device == "cpu" and has_runtime():
-            self.int8_cosine_ = round(_int8_cosine(runner, image_list(X)), 3)
+            self.int8_cosine_ = round(_int8_cosine(self._loaded(), image_list(X)), 3)
         if self.precision == "int8" and 0 < self.int8_cosine_ < 0.99:
             message = f"In int8, this network's features keep a cosine of only {self.int8_cosine_}."
             warnings.warn(f"{message} Use float32.", stacklevel=2)
@@ -304,12 +292,8 @@ class PretrainedFeatures(ImageTransformer):
         return [self.revision_, self.weights_hash_, self.fingerprint_, self.first_token_]
 
     def _loaded(self) -> _Runner:
-        record = (
-            self.revision_,
-            self.weights_hash_,
-            tuple(self.fingerprint_.tolist()),
-            self.first_token_,
-        )
+        fingerprint = tuple(self.fingerprint_.tolist())
+        record = self.revision_, self.weights_hash_, fingerprint, self.first_token_
         wanted = _Runner(os.fspath(self.model), *record, self.pooling, self.device, self.cache)
         with _LOADING:
             if self._runner is None or self._runner != wanted:

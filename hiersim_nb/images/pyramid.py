@@ -12,12 +12,12 @@ from typing import Self
 
 import cv2
 import numpy as np
+from attrs import define, field
 
-from .._core.arrays import FilePath, Indices, Matrix, Pixels, Seed, Vector, even_slices
+from .._core.arrays import Indices, Matrix, Pixels, Vector, even_slices
 from .._core.parallel import compiled
 from .._io.images import ImageLike
-from .bag_of_words import DenseSiftBow
-from .sift import dense_sift
+from .bag_of_words import DenseSiftBow, dense_sift
 
 # %% ../../nbs/3_library/17_sparse_coding.ipynb #8882e8f4
 _NEIGHBOURS, _RIDGE = 5, 0.05
@@ -115,6 +115,7 @@ def _projection(words: Matrix) -> Matrix:
     return np.asarray(axes[:, -64:] / relative**0.25, dtype=np.float32)
 
 # %% ../../nbs/3_library/17_sparse_coding.ipynb #001ebf83
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class DenseSiftLlc(DenseSiftBow):
     """Describe images by sparse codes of dense SIFT (LLC), max-pooled in a spatial pyramid.
 
@@ -136,22 +137,9 @@ class DenseSiftLlc(DenseSiftBow):
     _saved = ("projection_",)
     _limit = "LLC words"
 
-    def __init__(
-        self,
-        n_words: int = 1000,
-        *,
-        max_side: int = 300,
-        random_state: Seed = 0,
-        cache: FilePath | None = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.n_words = n_words
-        self.max_side = max_side
-        self.random_state = random_state
-        self.cache = cache
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    # Patches and grid follow the image's size, so these two are no parameters here.
+    sizes: Sequence[int] = field(init=False)
+    step: int | None = field(init=False)
 
     def fit(self, X: Iterable[ImageLike], y: object = None) -> Self:
         """Learn the vocabulary from a list of paths or arrays."""

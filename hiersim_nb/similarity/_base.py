@@ -4,10 +4,11 @@ import warnings
 from collections.abc import Callable
 from copy import copy
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+from attrs import define, field
 from numpy.typing import ArrayLike
 from scipy.linalg import qr
 from scipy.sparse import issparse
@@ -73,44 +74,31 @@ def standardised_folds(
         (Standardised(X, train, rescale), rows) for train, rows in make_folds(y, n_folds, groups)
     ]
     if not folds:
-        warnings.warn(
-            "No class has a row to spare for validation, so nothing is tuned.", stacklevel=4
-        )
+        message = "No class has a row to spare for validation, so nothing is tuned."
+        warnings.warn(message, stacklevel=4)
     return folds
 
 
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class TunedClassifier(ScoreClassifier):
     """A classifier whose penalty is chosen by the held-out cost of its mistakes.
 
     The learned similarity and its rivals all inherit from it, so that none is tuned better.
     """
 
-    _saved: tuple[str, ...] = "cost_", "C_", "cv_results_"
-    _tuned: tuple[str, ...] = ("C_",)
-    _first_penalty: float | None = None  # where the search starts; by default, by the classes' size
+    _saved = tuple[str, ...](["cost_", "C_", "cv_results_"])  # annotated, it would be a parameter
+    _tuned: ClassVar[tuple[str, ...]] = ("C_",)
+    _first_penalty: ClassVar[float | None] = None  # where the search starts; None: by class size
 
-    def __init__(
-        self,
-        taxonomy: Taxonomy | None = None,
-        *,
-        cost: pd.DataFrame | None = None,
-        C: float | Literal["auto"] = "auto",
-        rescale: bool | Literal["auto"] = "auto",
-        cv: int = 3,
-        tol: float = 1e-3,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.taxonomy = taxonomy
-        self.cost = cost
-        self.C = C
-        self.rescale = rescale
-        self.cv = cv
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    taxonomy: Taxonomy | None = field(default=None, kw_only=False)
+    cost: pd.DataFrame | None = None
+    C: float | Literal["auto"] = "auto"
+    rescale: bool | Literal["auto"] = "auto"
+    cv: int = 3
+    tol: float = 1e-3
+    random_state: Seed = 0
+    n_jobs: int | None = -1
+    verbose: bool = False
 
     def _train(self, features: Standardised, y: Indices, options: SolverOptions) -> None:
         """Train on the rows of `features`, whose classes are `y`, at the penalty `C_`."""
@@ -156,13 +144,12 @@ class TunedClassifier(ScoreClassifier):
         self._prepare()
         rescale = self.C == "auto" if self.rescale == "auto" else self.rescale
         seed = make_rng(self.random_state).randint(2**31 - 1)
+        rough = SolverOptions(ROUGH_TOL, 1000, seed, final=False)
 
         def fold_scores(train: Standardised, rows: Indices, settings: Settings) -> Matrix:
             model = copy(self)
-            vars(model).update(zip(self._tuned, settings, strict=True))
-            model._train(
-                train, codes[train.rows], SolverOptions(ROUGH_TOL, 1000, seed, final=False)
-            )
+            model.__dict__.update(zip(self._tuned, settings, strict=True))
+            model._train(train, codes[train.rows], rough)
             return model._raw_scores(train.X, rows)
 
         held_out = None

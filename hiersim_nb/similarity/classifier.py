@@ -6,19 +6,16 @@
 __all__ = ['EmbeddingClassifier', 'SimilarityClassifier']
 
 # %% ../../nbs/3_library/14_classifier.ipynb #cc0a7c35
-from typing import Literal
-
 import numpy as np
-import pandas as pd
+from attrs import define
 
-from .._core.arrays import Features, Indices, Matrix, Seed, linear_scores
+from .._core.arrays import Features, Indices, Matrix, linear_scores
 from .._core.options import check_choice, check_number
 from .._core.standardising import Standardised
 from ._base import ROUGH_TOL, TunedClassifier
 from .admm import check_admm_mu, solve_admm
 from .embedding import SemanticEmbedding, SolverOptions
 from .problem import solve_sdp, solve_subgradient
-from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/3_library/14_classifier.ipynb #17120850
 class EmbeddingClassifier(TunedClassifier):
@@ -46,6 +43,7 @@ class EmbeddingClassifier(TunedClassifier):
 _SOLVERS = {"admm": solve_admm, "subgradient": solve_subgradient, "sdp": solve_sdp}
 
 
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class SimilarityClassifier(EmbeddingClassifier):
     """Chang and Lee's classifier: SVM scores combined by a learned similarity.
 
@@ -96,29 +94,9 @@ class SimilarityClassifier(EmbeddingClassifier):
 
     _saved = "objective_", "gap_", "n_iter_"
 
-    def __init__(
-        self,
-        taxonomy: Taxonomy | None = None,
-        *,
-        cost: pd.DataFrame | None = None,
-        C: float | Literal["auto"] = "auto",
-        mu: float = 0.1,
-        solver: str = "admm",
-        rescale: bool | Literal["auto"] = "auto",
-        cv: int = 3,
-        tol: float = 1e-3,
-        max_iter: int | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(taxonomy, cost=cost, C=C, rescale=rescale, cv=cv, tol=tol)
-        self.mu = mu
-        self.solver = solver
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    mu: float = 0.1
+    solver: str = "admm"
+    max_iter: int | None = None
 
     def _prepare(self) -> None:
         check_choice("solver", self.solver, _SOLVERS)
