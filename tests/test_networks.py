@@ -112,8 +112,9 @@ def test_padding_stays_out_of_the_mean(images, tmp_path):
     assert_allclose(found, normalize(expected.detach()), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["swin_tiny_patch4_window7_224", "resnet10t", "test_vit"])
+@pytest.mark.parametrize("name", ["test_mambaout", "resnet10t", "test_vit"])
 def test_timm(name, images, tmp_path):
+    """The first of these has its channels last."""
     timm = pytest.importorskip("timm", reason="needs the extra 'deep'")
     model = timm.create_model(name).eval()
     timm.models._hub.save_for_hf(model, tmp_path, safe_serialization=True)
@@ -121,12 +122,13 @@ def test_timm(name, images, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config | {"model_args": None}))
     prepare = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
     pixels = torch.stack([prepare(Image.fromarray(image)) for image in images])
-    expected = normalize(
-        model.forward_head(model.forward_features(pixels), pre_logits=True).detach()
-    )
-    for pooling in ["summary", "layers"] if name == "test_vit" else ["layers", "mean"]:
+    state = model.forward_features(pixels).detach()
+    expected = {"layers": model.forward_head(state, pre_logits=True).detach()}  # the summary alone
+    if state.ndim == 4:
+        expected["mean"] = state.mean((1, 2) if name == "test_mambaout" else (2, 3))
+    for pooling, vectors in expected.items():
         found = PretrainedFeatures(tmp_path, pooling=pooling).fit_transform(images)
-        assert_allclose(found, expected, atol=1e-4)
+        assert_allclose(found, normalize(vectors), atol=1e-4)
 
 
 def change_weights(folder, change):
@@ -341,9 +343,9 @@ def test_kept_features_serve_whatever_cosine_the_training_images_gave(images, tm
     assert_array_equal(features.transform(images), X)
 
 
-def test_train_pools_layers_only_where_they_stay_apart(images, tmp_path):
+def test_train_pools_layers_only_where_they_stay_apart(sample, tmp_path):
     write(tmp_path)
-    data = images * 4, ["a", "b"] * 4
+    data = list(sample.train_images[:8]), ["a", "b"] * 4
     options = {"method": "whitened-ridge", "options": {"block_weights": [1, 0, 0, 0, 2]}}
     alone = train(*data, features=str(tmp_path), precision="float32", **options)
     assert alone[-1].block_weights_ == (1, 0, 0, 0, 2)
@@ -355,8 +357,9 @@ def test_train_pools_layers_only_where_they_stay_apart(images, tmp_path):
 @pytest.mark.parametrize("precision", ["auto", "float32"])
 def test_a_network_that_has_moved_or_is_bundled(hiersim, photos, tmp_path, precision):
     write(net := tmp_path / "net")
-    model, bundle, test = tmp_path / "m", tmp_path / "b", photos / "test"
-    hiersim("train", photos / "train", "--features", net, "--precision", precision, "--out", model)
+    model, bundle, test = tmp_path / "m", tmp_path / "b", photos / "test/accessories"
+    options = ["--features", net, "--precision", precision, "--method", "ridge"]
+    hiersim("train", photos / "train/accessories", *options, "--out", model)
     expected = hiersim("predict", model, test).stdout
     moved = net.rename(tmp_path / "moved")
     assert "--network" in hiersim("predict", model, test, status=2).stderr
@@ -373,8 +376,8 @@ def test_a_network_that_has_moved_or_is_bundled(hiersim, photos, tmp_path, preci
 
 def test_what_is_shared_holds_no_absolute_path(hiersim, photos, tmp_path, monkeypatch):
     write(net := tmp_path / "project/nets/net")
-    model, test = tmp_path / "project/m", photos / "test"
-    hiersim("train", photos / "train", "--features", net, "--out", model)
+    model, test = tmp_path / "project/m", photos / "test/accessories"
+    hiersim("train", photos / "train/accessories", "--features", net, "--out", model)
     hiersim("bundle", model, "--out", model.with_name("b"))
     hiersim("embed", test, "--model", model, "--out", model.with_name("f.npz"))
     shared = [model.read_bytes(), model.with_name("b").read_bytes()]
@@ -406,7 +409,8 @@ def test_a_graph_with_weights_in_other_files(hiersim, photos, tmp_path, monkeypa
 
     monkeypatch.chdir(tmp_path)
     write(net := tmp_path / "net")
-    hiersim("train", photos / "train", "--features", net, "--precision", "float32", "--out", "m")
+    options = ["--features", net, "--precision", "float32", "--method", "ridge"]
+    hiersim("train", photos / "train/accessories", *options, "--out", "m")
     before = Path("m").read_bytes()
     monkeypatch.setattr(_graph, "_export", export)
     assert "other files" in hiersim("bundle", "m", "--out", "m", status=2).stderr

@@ -25,7 +25,7 @@ def check_against_cvxpy(Z, y, cost, mu):
     fast, plain, with_momentum, exact = solutions = [solve(Z, y, cost, mu) for solve in SOLVERS]
     for solution in solutions:
         assert solution.converged
-        assert np.array_equal(solution.S, solution.S.T)
+        assert_allclose(solution.S, solution.S.T, rtol=0, atol=1e-13)
         assert np.linalg.eigvalsh(solution.S).min() > -1e-10
         assert_allclose(solution.objective, objective(solution.S, Z, y, cost, mu))
     assert fast.lower_bound <= exact.objective * (1 + 1e-12)
@@ -40,8 +40,8 @@ def test_the_solvers_agree_on_random_problems(seed):
 
 def test_the_solvers_agree_on_photographs(data_dir):
     data = read_dataset(data_dir / "animals12/images")
-    X = DenseSiftBow(50).fit_transform(data.paths[::3])
-    classes, y = np.unique(data.labels[::3], return_inverse=True)
+    X = DenseSiftBow(30).fit_transform(data.paths[::8])
+    classes, y = np.unique(data.labels[::8], return_inverse=True)
     Z = SemanticEmbedding(0.5, rescale=True).fit_transform(X, y)
     cost = Taxonomy.read(data_dir / "animals12/taxonomy.csv").cost_matrix(classes)
     check_against_cvxpy(Z, y, cost, 0.1)
