@@ -1,6 +1,7 @@
 """Every family of networks gives useful features or is refused; on tiny models of each."""
 
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from sklearn.preprocessing import normalize
 
 from hiersim_nb import InputError, PretrainedFeatures, load, save, train
 from hiersim_nb.images import _graph
+from hiersim_nb.images._network import probe_image
 
 torch = pytest.importorskip("torch", reason="needs the extra 'deep'")
 hf = pytest.importorskip("transformers", reason="needs the extra 'deep'")
@@ -74,8 +76,9 @@ def images():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family(family, images, tmp_path):
     model, (_, kind, n_blocks) = write(tmp_path, family), FAMILIES[family]
-    X = PretrainedFeatures(tmp_path).fit_transform(images)
-    assert_array_equal(PretrainedFeatures(tmp_path).fit_transform(images), X)
+    X, means = np.hsplit(PretrainedFeatures(tmp_path, pooling="both").fit_transform(images), 2)
+    X = normalize(X)
+    assert means.shape == (2, 32) and not np.allclose(*means)
     if family != "siglip2":
         model.config.mask_ratio = 0.0
         prepare = hf.AutoImageProcessor.from_pretrained(tmp_path, use_fast=False)
@@ -86,12 +89,12 @@ def test_a_family(family, images, tmp_path):
         summary = output.pooler_output.flatten(1) if summary is None else summary
         assert_allclose(X, normalize(summary.detach()), atol=1e-4)
 
-    for pooling, width in [("mean", 32), ("layers", 32 * n_blocks)]:
-        features = PretrainedFeatures(tmp_path, pooling=pooling).fit(images)
-        both = features.transform(images)
-        assert both.shape == (2, width) and not np.allclose(*both)
-        assert_allclose(features.transform(images[1:]), both[1:], atol=1e-4)
     fast = PretrainedFeatures(tmp_path, pooling="layers", precision="auto").fit(images)
+    both = fast.set_params(precision="float32").transform(images)
+    assert both.shape == (2, 32 * n_blocks) and not np.allclose(*both)
+    assert_allclose(normalize(both[:, :32]), X, atol=1e-5)  # from a second loading
+    assert_allclose(fast.transform(images[1:]), both[1:], atol=1e-4)
+    fast.set_params(precision="auto")
     assert np.sum(fast.transform(images) * both, axis=1).mean() > 0.989
     assert fast._in_int8() or family in ("siglip2", "dinov2_with_registers")
 
@@ -109,8 +112,9 @@ def test_padding_stays_out_of_the_mean(images, tmp_path):
     assert_allclose(found, normalize(expected.detach()), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["swin_tiny_patch4_window7_224", "resnet10t", "test_vit"])
+@pytest.mark.parametrize("name", ["test_mambaout", "resnet10t", "test_vit"])
 def test_timm(name, images, tmp_path):
+    """The first of these has its channels last."""
     timm = pytest.importorskip("timm", reason="needs the extra 'deep'")
     model = timm.create_model(name).eval()
     timm.models._hub.save_for_hf(model, tmp_path, safe_serialization=True)
@@ -118,12 +122,13 @@ def test_timm(name, images, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config | {"model_args": None}))
     prepare = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
     pixels = torch.stack([prepare(Image.fromarray(image)) for image in images])
-    expected = normalize(
-        model.forward_head(model.forward_features(pixels), pre_logits=True).detach()
-    )
-    for pooling in ["summary", "layers"] + ["mean"] * (name != "test_vit"):
+    state = model.forward_features(pixels).detach()
+    expected = {"layers": model.forward_head(state, pre_logits=True).detach()}  # the summary alone
+    if state.ndim == 4:
+        expected["mean"] = state.mean((1, 2) if name == "test_mambaout" else (2, 3))
+    for pooling, vectors in expected.items():
         found = PretrainedFeatures(tmp_path, pooling=pooling).fit_transform(images)
-        assert_allclose(found, expected, atol=1e-4)
+        assert_allclose(found, normalize(vectors), atol=1e-4)
 
 
 def change_weights(folder, change):
@@ -193,7 +198,7 @@ assert np.array_equal(hs.load("m").transform(images), first.transform(images))
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
-def test_a_model_from_before_the_hash_keeps_its_features(images, tmp_path):
+def test_a_model_that_records_a_first_token_keeps_its_features(images, tmp_path):
     model = write(tmp_path, "poolformer")
     prepare = hf.AutoImageProcessor.from_pretrained(tmp_path, use_fast=False)
 
@@ -201,10 +206,10 @@ def test_a_model_from_before_the_hash_keeps_its_features(images, tmp_path):
         inputs = prepare([Image.fromarray(x) for x in pictures], return_tensors="pt")
         return normalize(model(**inputs).last_hidden_state[:, :, 0, 0].detach())
 
-    from hiersim_nb.images._network import probe_image
-
     old = PretrainedFeatures(tmp_path)
     old.fingerprint_, old.n_features_out_ = corner([probe_image()])[0], 32
+    old.revision_ = old.weights_hash_ = old.bundle_ = None
+    old.first_token_, old.int8_cosine_ = True, 0.0
     assert_allclose(old.transform(images), corner(images), atol=1e-5)
 
 
@@ -222,6 +227,33 @@ def test_each_precision_has_its_own_cache_entries_and_serves_any_model(images, t
     save(features.set_params(precision="auto"), tmp_path / "m")
     again = load(tmp_path / "m").set_params(cache=tmp_path / "cache")
     assert_array_equal(again.transform([images[0][::-1], images[0]])[1], rounded[0])
+
+
+def test_the_exports_stand_ins_compute_what_torch_does():
+    layer, tokens = torch.nn.Linear(8, 2), torch.randn(1, 5, 8)
+    assert torch.allclose(_graph._split_product(layer, (tokens,), None), layer(tokens), atol=1e-5)
+    plain, Q = torch.nn.functional.scaled_dot_product_attention, torch.randn(1, 2, 5, 4)
+    fused = _graph._fused_attention(plain)
+    assert torch.allclose(fused(Q, -Q, 2 * Q), plain(Q, -Q, 2 * Q), atol=1e-6)
+
+
+def test_an_export_leaves_the_users_logging_alone(images, tmp_path, monkeypatch):
+    write(net := tmp_path / "net")
+    monkeypatch.setattr(logging.root, "handlers", [])
+    features = PretrainedFeatures(net, precision="int8", cache=tmp_path / "cache").fit(images)
+    assert features.int8_cosine_ > 0.99 and not logging.root.handlers
+
+
+def test_auto_says_why_it_keeps_to_float32_and_hides_no_other_error(
+    images, tmp_path, caplog, monkeypatch
+):
+    write(tmp_path, "siglip2")
+    with caplog.at_level(logging.INFO, "hiersim_nb"):
+        features = PretrainedFeatures(tmp_path, precision="auto").fit(images)
+    assert features.int8_cosine_ == 0 and "pictures of any shape" in caplog.text
+    monkeypatch.setattr(_graph, "digest", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        features.fit(images)
 
 
 def test_auto_keeps_to_float32_without_the_runtime(images, tmp_path, monkeypatch):
@@ -311,9 +343,9 @@ def test_kept_features_serve_whatever_cosine_the_training_images_gave(images, tm
     assert_array_equal(features.transform(images), X)
 
 
-def test_train_pools_layers_only_where_they_stay_apart(images, tmp_path):
+def test_train_pools_layers_only_where_they_stay_apart(sample, tmp_path):
     write(tmp_path)
-    data = images * 4, ["a", "b"] * 4
+    data = list(sample.train_images[:8]), ["a", "b"] * 4
     options = {"method": "whitened-ridge", "options": {"block_weights": [1, 0, 0, 0, 2]}}
     alone = train(*data, features=str(tmp_path), precision="float32", **options)
     assert alone[-1].block_weights_ == (1, 0, 0, 0, 2)
@@ -325,8 +357,9 @@ def test_train_pools_layers_only_where_they_stay_apart(images, tmp_path):
 @pytest.mark.parametrize("precision", ["auto", "float32"])
 def test_a_network_that_has_moved_or_is_bundled(hiersim, photos, tmp_path, precision):
     write(net := tmp_path / "net")
-    model, bundle, test = tmp_path / "m", tmp_path / "b", photos / "test"
-    hiersim("train", photos / "train", "--features", net, "--precision", precision, "--out", model)
+    model, bundle, test = tmp_path / "m", tmp_path / "b", photos / "test/accessories"
+    options = ["--features", net, "--precision", precision, "--method", "ridge"]
+    hiersim("train", photos / "train/accessories", *options, "--out", model)
     expected = hiersim("predict", model, test).stdout
     moved = net.rename(tmp_path / "moved")
     assert "--network" in hiersim("predict", model, test, status=2).stderr
@@ -343,8 +376,8 @@ def test_a_network_that_has_moved_or_is_bundled(hiersim, photos, tmp_path, preci
 
 def test_what_is_shared_holds_no_absolute_path(hiersim, photos, tmp_path, monkeypatch):
     write(net := tmp_path / "project/nets/net")
-    model, test = tmp_path / "project/m", photos / "test"
-    hiersim("train", photos / "train", "--features", net, "--out", model)
+    model, test = tmp_path / "project/m", photos / "test/accessories"
+    hiersim("train", photos / "train/accessories", "--features", net, "--out", model)
     hiersim("bundle", model, "--out", model.with_name("b"))
     hiersim("embed", test, "--model", model, "--out", model.with_name("f.npz"))
     shared = [model.read_bytes(), model.with_name("b").read_bytes()]
@@ -376,7 +409,8 @@ def test_a_graph_with_weights_in_other_files(hiersim, photos, tmp_path, monkeypa
 
     monkeypatch.chdir(tmp_path)
     write(net := tmp_path / "net")
-    hiersim("train", photos / "train", "--features", net, "--precision", "float32", "--out", "m")
+    options = ["--features", net, "--precision", "float32", "--method", "ridge"]
+    hiersim("train", photos / "train/accessories", *options, "--out", "m")
     before = Path("m").read_bytes()
     monkeypatch.setattr(_graph, "_export", export)
     assert "other files" in hiersim("bundle", "m", "--out", "m", status=2).stderr
