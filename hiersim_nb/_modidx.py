@@ -346,7 +346,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                                     'hiersim_nb/images/bag_of_words.py'),
                                                 'hiersim_nb.images.bag_of_words.dense_sift': ( '3_library/dense_sift.html#dense_sift',
                                                                                                'hiersim_nb/images/bag_of_words.py')},
-            'hiersim_nb.images.colour': {},
             'hiersim_nb.images.combining': { 'hiersim_nb.images.combining.CenteredNormalizer': ( '3_library/combining.html#centerednormalizer',
                                                                                                  'hiersim_nb/images/combining.py'),
                                              'hiersim_nb.images.combining.CenteredNormalizer.fit': ( '3_library/combining.html#centerednormalizer.fit',

@@ -7,11 +7,11 @@ __all__ = ['Discriminant', 'is_large', 'fit_blockwise']
 
 # %% ../../nbs/3_library/30_sums_over_blocks.ipynb #591f20e1
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
+from attrs import define, field
 from scipy.linalg import cho_solve
 from scipy.sparse import issparse
 
@@ -36,11 +36,11 @@ from hiersim_nb.decision._whitened import (
 from ..similarity._base import mean_cost
 
 # %% ../../nbs/3_library/30_sums_over_blocks.ipynb #62962aff
-@dataclass(eq=False, repr=False)
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class Discriminant(ScoreClassifier):
     """Fisher's linear discriminant, as a member of the default classifier, which trains it."""
 
-    shrinkage: float = 0.01
+    shrinkage: float = field(default=0.01, kw_only=False)
 
     _saved = "coef_", "intercept_"
 

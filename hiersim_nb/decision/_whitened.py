@@ -9,12 +9,12 @@ __all__ = ['Whitening', 'Sums', 'class_sums', 'add_sums', 'unexplained_covarianc
 
 # %% ../../nbs/3_library/26_whitening.ipynb #2dbae1fa
 from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import KW_ONLY, dataclass
 from functools import cache, partial, reduce
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from attrs import define, field
 from numpy.typing import ArrayLike
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.sparse import csr_array
@@ -220,7 +220,7 @@ def _search(loss: Callable[[_Settings], float], start: _Settings, free: Set[str]
     return best
 
 # %% ../../nbs/3_library/26_whitening.ipynb #c9d68794
-@dataclass(eq=False, repr=False)
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class WhitenedKernelRidge(ScoreClassifier):
     """Whitening within classes, then kernel ridge regression. Made for a network's features.
 
@@ -249,8 +249,7 @@ class WhitenedKernelRidge(ScoreClassifier):
         The weights of the regression's own score, and of the tree's.
     """
 
-    taxonomy: Taxonomy | None = None
-    _: KW_ONLY
+    taxonomy: Taxonomy | None = field(default=None, kw_only=False)
     cost: pd.DataFrame | None = None
     block_weights: Sequence[float] | Literal["auto"] = "auto"
     shrinkage: float | Literal["auto"] = "auto"

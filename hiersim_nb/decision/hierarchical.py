@@ -8,11 +8,12 @@ __all__ = ['HierarchicalClassifier', 'predict_node']
 # %% ../../nbs/3_library/31_default_classifier.ipynb #ef00477c
 import warnings
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from attrs import define, field
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, clone
@@ -134,7 +135,7 @@ def _place(classes: Labels, taxonomy: Taxonomy | None) -> tuple[Taxonomy, Indice
 _Allow: TypeAlias = Iterable[Hashable] | None
 
 
-@dataclass(eq=False, repr=False)
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class HierarchicalClassifier(ScoreClassifier):
     """Calibrated probabilities, decisions of least expected cost, and safe coarser answers.
 
@@ -181,9 +182,8 @@ class HierarchicalClassifier(ScoreClassifier):
         The sorted nonconformity scores of the held-out images, for `predict_node`.
     """
 
-    taxonomy: Taxonomy | None = None
-    estimator: BaseEstimator | None = None
-    _: KW_ONLY
+    taxonomy: Taxonomy | None = field(default=None, kw_only=False)
+    estimator: BaseEstimator | None = field(default=None, kw_only=False)
     decision: str = "least_cost"
     cost: pd.DataFrame | None = None
     partial_labels: bool = False

@@ -8,12 +8,12 @@ __all__ = ['SoftmaxLoss', 'Directions', 'main_directions', 'minimise_softmax', '
 # %% ../../nbs/3_library/22_tree_softmax.ipynb #aceffb67
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from attrs import define, field
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import cholesky, eigh, solve_triangular
 from scipy.special import softmax
@@ -263,7 +263,7 @@ class _WarmValidation(CrossValidation):
         return [[scores for scores, _ in by_fold] for by_fold in results]
 
 # %% ../../nbs/3_library/22_tree_softmax.ipynb #59483e22
-@dataclass(eq=False, repr=False)
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class TreeSoftmaxClassifier(ScoreClassifier):
     """Multinomial logistic regression in which relatives in the taxonomy share their weights.
 
@@ -300,8 +300,7 @@ class TreeSoftmaxClassifier(ScoreClassifier):
         The number of iterations made.
     """
 
-    taxonomy: Taxonomy | None = None
-    _: KW_ONLY
+    taxonomy: Taxonomy | None = field(default=None, kw_only=False)
     cost: pd.DataFrame | None = None
     C: float | Literal["auto"] = "auto"
     tree_weight: float | Literal["auto"] = "auto"

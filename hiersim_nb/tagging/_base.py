@@ -1,10 +1,10 @@
 """The taggers' base classes: one input kernel and one set of decoders, for a fair comparison."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
+from attrs import define, field
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -125,12 +125,11 @@ class Tagger(Model):
         return tags
 
 
-@dataclass(eq=False, repr=False)
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class KernelTagger(Tagger):
     """A tagger whose scores are K D + b. Its subclasses differ in how they find D."""
 
-    kernel: str = "rbf"
-    _: KW_ONLY
+    kernel: str = field(default="rbf", kw_only=False)
     gamma: float | Literal["scale"] = "scale"
     degree: int = 2
     coef0: float = 1.0
@@ -264,7 +263,7 @@ class KernelTagger(Tagger):
         return scores[:, 0] if self.form_ == "labels" and scores.shape[1] == 1 else scores
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class LandmarkTagger(KernelTagger):
     """A kernel tagger that can also train on the kernel with a few landmarks."""
 

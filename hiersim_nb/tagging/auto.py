@@ -7,7 +7,6 @@ __all__ = ['AutoTagger']
 
 # %% ../../nbs/3_library/40_default_tagger.ipynb #2dbae1fa
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import chain
 from operator import itemgetter
@@ -15,6 +14,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from attrs import define, field
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.metrics.pairwise import euclidean_distances
@@ -213,10 +213,11 @@ class _Search:
         return [best, *sorted(others, key=score, reverse=True)], held_out
 
 # %% ../../nbs/3_library/40_default_tagger.ipynb #3890f970
+_METHODS = "joint-svm", "kernel-ridge", "independent-svms"
 _SAMPLE = 5000
 
 
-@dataclass(eq=False, repr=False)
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class AutoTagger(Tagger):
     """Choose a tagger, the width of its Gaussian kernel and its decoding by cross-validation.
 
@@ -259,8 +260,7 @@ class AutoTagger(Tagger):
         A sentence on the groups that validation kept together.
     """
 
-    methods: Sequence[str] = ("joint-svm", "kernel-ridge", "independent-svms")
-    _: KW_ONLY
+    methods: Sequence[str] = field(default=_METHODS, kw_only=False)
     decoder: str = "auto"
     k: int | None = None
     scoring: str = "mean_f1"

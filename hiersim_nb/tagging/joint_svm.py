@@ -6,10 +6,10 @@
 __all__ = ['JointSVM']
 
 # %% ../../nbs/3_library/36_joint_svm.ipynb #1e19b970
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from attrs import define
 from scipy.sparse import csr_array
 
 from .._core.arrays import Indices, Matrix, Vector, even_slices
@@ -47,7 +47,7 @@ def _known_set_scores(K: Matrix, alpha: Vector, among_sets: Matrix, index: Indic
 _WITH_CODES = ("linear", "tree")  # the output kernels that have a coordinate for each tag
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class JointSVM(LandmarkTagger):
     """Xiong, Szedmak and Piater's tagger: all tags in one dual problem.
 

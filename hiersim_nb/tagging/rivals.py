@@ -6,9 +6,8 @@
 __all__ = ['IndependentSVMs', 'KernelRidgeTagger']
 
 # %% ../../nbs/2_baselines/08_taggers.ipynb #1e19b970
-from dataclasses import dataclass
-
 import numpy as np
+from attrs import define
 from scipy.linalg import cho_solve
 from sklearn import config_context
 from sklearn.svm import SVC
@@ -35,7 +34,7 @@ def _one_svm(K: Matrix, present: TagMatrix, C: float) -> tuple[Vector, float]:
     return coef, float(svc.intercept_[0])
 
 # %% ../../nbs/2_baselines/08_taggers.ipynb #e5b038fc
-@dataclass(eq=False, repr=False, kw_only=True)
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class IndependentSVMs(KernelTagger):
     """One SVM for each tag, `n_jobs` at a time. The other parameters are those of `JointSVM`."""
 
@@ -52,7 +51,7 @@ class IndependentSVMs(KernelTagger):
         self.intercept_ = np.array([bias for _, bias in fitted])
 
 # %% ../../nbs/2_baselines/08_taggers.ipynb #95cdaaf0
-@dataclass(eq=False, repr=False, kw_only=True)
+@define(slots=False, eq=False, repr=False, kw_only=True)
 class KernelRidgeTagger(LandmarkTagger):
     """Kernel ridge regression on the tags, with ridge `alpha`. Otherwise like `JointSVM`.
 

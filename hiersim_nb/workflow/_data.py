@@ -28,8 +28,7 @@ from ..decision._distances import choose_groups
 from ..errors import InputError
 from ..images._network import hash_weights
 from ..images.bag_of_words import DenseSiftBow
-from ..images.colour import ColorHistogram
-from ..images.combining import make_features
+from ..images.combining import ColorHistogram, make_features
 from ..images.pretrained import PretrainedFeatures
 from ..tagging._base import Tagger
 from ..tagging._tree import keyword_tree

@@ -26,7 +26,8 @@ from hiersim_nb import (
 from hiersim_nb.cli import main
 from hiersim_nb.decision import hierarchical
 from hiersim_nb.metrics import hierarchical_loss
-from hiersim_nb.similarity import _svm, classifier, solve_admm
+from hiersim_nb.similarity import classifier, solve_admm
+from hiersim_nb.similarity import embedding as _svm
 
 SIGNAL, PENALTY = 0.38, 0.125
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
-from hiersim_nb.images.sift import _centres, _default_step
+from hiersim_nb.images.bag_of_words import _centres, _default_step
 from hiersim_nb.similarity import project_psd
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from hiersim_nb import SimilarityClassifier
 from hiersim_nb._core.arrays import centre_rows
 from hiersim_nb.similarity import Solution
-from hiersim_nb.similarity._admm_iteration import run_admm
 from hiersim_nb.similarity._admm_steps import QuadraticStep
 from hiersim_nb.similarity._base import ROUGH_TOL
-from hiersim_nb.similarity._solving import Problem
+from hiersim_nb.similarity.admm import run_admm
+from hiersim_nb.similarity.problem import Problem
 
 
 class AnyMatrix(Problem):
