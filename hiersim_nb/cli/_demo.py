@@ -1,15 +1,17 @@
 """The demo: both methods and their rivals on the built-in sample."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from PIL import Image
 from sklearn.pipeline import make_pipeline
 
-from .._core.estimators import configure
+from .._core.arrays import Pixels
 from .._io.output import csv_bytes, png_bytes
 from ..baselines.flat import FlatSVM
-from ..datasets.sample import load_outfits, load_sample
+from ..datasets import Dataset, Sample, load_outfits, load_sample
 from ..decision.hierarchical import HierarchicalClassifier
 from ..errors import InputError
 from ..images.bag_of_words import DenseSiftBow
@@ -19,14 +21,19 @@ from ..plots import plot_class_matrix, plot_mistakes, plot_tags, plot_taxonomy
 from ..similarity.classifier import SimilarityClassifier
 from ..store import save
 from ..tagging.auto import AutoTagger
-from ..workflow._copies import remember_training
+from ..workflow._copies import digests
+
+
+def _parts(sample: Sample, limit: int | None) -> Iterator[tuple[str, Pixels, list[str]]]:
+    yield "train", sample.train_images, sample.train_labels[:limit]
+    yield "test", sample.test_images, sample.test_labels[:limit]
 
 
 def write_sample(top: Path, limit: int | None = None) -> None:
     """Write the sample under `top`/train and `top`/test, in folders that follow its tree."""
     sample = load_sample()
-    for part, images, labels in sample._parts():
-        for number, label in enumerate(labels[:limit]):
+    for part, images, labels in _parts(sample, limit):
+        for number, label in enumerate(labels):
             folder = top.joinpath(part, *sample.taxonomy.path(label))
             folder.mkdir(parents=True, exist_ok=True)
             Image.fromarray(images[number]).save(folder / f"{number:04}.png")
@@ -34,12 +41,9 @@ def write_sample(top: Path, limit: int | None = None) -> None:
 
 def write_outfits(top: Path, limit: int | None = None) -> None:
     """Write the outfits under `top`, with their tags in train.csv and test.csv."""
-    for part, images, labels in load_outfits()._parts():
+    for part, images, labels in _parts(load_outfits(), limit):
         (top / part).mkdir(parents=True, exist_ok=True)
-        rows = [
-            [f"{part}/{number:04}.png", "; ".join(tags)]
-            for number, tags in enumerate(labels[:limit])
-        ]
+        rows = [[f"{part}/{number:04}.png", "; ".join(tags)] for number, tags in enumerate(labels)]
         for (name, _), image in zip(rows, images, strict=False):
             Image.fromarray(image).save(top / name)
         (top / f"{part}.csv").write_bytes(csv_bytes([["image", "tags"], *rows]))
@@ -56,19 +60,14 @@ def _classify(out: Path, verbose: bool) -> str:
     describer = DenseSiftBow(400, verbose=verbose)
     X = describer.fit_transform(sample.train_images)
     X_test = describer.transform(sample.test_images)
-    flat = FlatSVM(tree, verbose=verbose).fit(X, sample.train_labels)
-    learned = SimilarityClassifier(tree, verbose=verbose).fit(X, sample.train_labels)
-    default = HierarchicalClassifier(tree, verbose=verbose).fit(X, sample.train_labels)
-    models = {"flat SVM": flat, "learned similarity": learned, "default": default}
-    scores = {
-        name: classification_scores(
-            truth, model.decision_function(X_test), model.classes_, tree, k=2
-        )
-        for name, model in models.items()
-    }
-    save(configure(make_pipeline(describer, default)), out / "model.hiersim")
-
-    answers = {name: model.predict(X_test) for name, model in models.items()}
+    learned, default = SimilarityClassifier(tree), HierarchicalClassifier(tree)
+    models = {"flat SVM": FlatSVM(tree), "learned similarity": learned, "default": default}
+    scores, answers = {}, {}
+    for name, model in models.items():
+        F = model.set_params(verbose=verbose).fit(X, sample.train_labels).decision_function(X_test)
+        scores[name] = classification_scores(truth, F, model.classes_, tree, k=2)
+        answers[name] = model.classes_[F.argmax(axis=1)]
+    save(make_pipeline(describer, default), out / "model.hiersim")
     drawings = {
         "tree": plot_taxonomy(tree),
         "similarity": plot_class_matrix(
@@ -97,8 +96,8 @@ def _tag(out: Path, verbose: bool) -> str:
         answers = tagger.predict(X_test)
         measured = tag_scores(outfits.test_labels, answers)
         scores[name] = {key: measured[key] for key in ["per_tag_f1", "pooled_f1"]}
-    remember_training(tagger, [], X)
-    save(configure(make_pipeline(describer, tagger)), out / "tagger.hiersim")
+    tagger.report_.digests = np.unique(digests(Dataset(list(outfits.train_images), []), X))
+    save(make_pipeline(describer, tagger), out / "tagger.hiersim")
     drawing = plot_tags(outfits.test_images, outfits.test_labels, answers)
     (out / "tags.png").write_bytes(png_bytes(drawing))
     return (

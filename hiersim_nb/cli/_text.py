@@ -1,15 +1,24 @@
-"""Sentences on a model's quality and its contents."""
+"""What the commands say."""
 
-import json
+import math
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from .._core.estimators import final_estimator
 from .._io.output import shown_names
+from ..decision._audit import ISSUES
+from ..images import PretrainedFeatures
+from ..tagging._base import Tagger
+from ..tagging.auto import AutoTagger
 from ..taxonomy.tree import Taxonomy
-from ..workflow.info import model_info
+from ..workflow._run import parts_of, tree_of
 
 
-def quality_lines(summary: dict[str, Any] | None, tree: Taxonomy | None, title: str) -> list[str]:
+def _quality(summary: dict[str, Any] | None, tree: Taxonomy | None, title: str) -> list[str]:
     def name(label: str) -> str:
         return str(shown_names([label], tree)[0])
 
@@ -19,38 +28,92 @@ def quality_lines(summary: dict[str, Any] | None, tree: Taxonomy | None, title: 
     figures = ", ".join(f"{key.replace('_', ' ')} {summary[key]:.3f}" for key in measures)
     lines = [f"{title}: {figures} ({summary['n_images']} images)"]
     if weakest := summary.get("weakest"):
-        listed = (
-            f"{name(row['label'])} {row['accuracy']:.0%} of {row['n_images']}" for row in weakest
-        )
+        listed = (f"{name(x['label'])} {x['accuracy']:.0%} of {x['n_images']}" for x in weakest)
         lines.append(f"Weakest classes: {', '.join(listed)}")
     if confusions := summary.get("confusions"):
         listed = (
-            f"{name(row['label'])} as {name(row['answer'])} ({row['n_images']})"
-            for row in confusions
+            f"{name(x['label'])} as {name(x['answer'])} ({x['n_images']})" for x in confusions
         )
         lines.append(f"Commonest confusions: {', '.join(listed)}")
     return lines
 
 
-def _call(settings: dict[str, Any]) -> str:
+def _call(settings: dict[str, object]) -> str:
     shown = {
         k: f"{v:.3g}" if isinstance(v, float) else v for k, v in settings.items() if k != "name"
     }
     return f"{settings['name']}({', '.join(f'{key}={value}' for key, value in shown.items())})"
 
 
-def info_text(path: Path, as_json: bool) -> str:
-    info = model_info(path)
-    if as_json:
-        return json.dumps(info)
+def features_text(model: Pipeline | None, asked: str | None) -> str:
+    """Return a last line on how a network ran, or else that one would do better."""
+    if networks := parts_of(model, PretrainedFeatures):
+        exact = "; --precision float32 is exact, and slower" if networks[0]._in_int8() else ""
+        return f"\nThe network ran with {networks[0]._title()}{exact}."
+    step = "add --features facebook/dinov2-small"
+    if not (find_spec("torch") and find_spec("transformers")):
+        step = f"install the extra 'deep' (pip install '.[deep]') and {step}"
+    return "" if asked else f"\nFor far better accuracy on real photographs, {step}"
+
+
+def audit_text(table: pd.DataFrame, out: Path) -> str:
+    written = " and ".join(str(path) for path in [out, table.attrs["report"]] if path)
+    counts = [f"{heading}: {sum(table['issue'] == issue)}" for issue, heading in ISSUES.items()]
+    return "\n".join([f"Audited {table.attrs['n_images']} images; wrote {written}", *counts])
+
+
+def bundle_text(model: Pipeline, out: Path) -> str:
+    has_network = parts_of(model, PretrainedFeatures)
+    needs = "the extra 'runtime', and no torch" if has_network else "only the plain install"
+    return f"Wrote {out}, {out.stat().st_size / 1e6:.1f} MB. It needs {needs}."
+
+
+def training_text(model: Pipeline, method: str, out: Path) -> str:
+    last, report = model[-1], model[-1].report_
+    if isinstance(last, AutoTagger):
+        kind = f"tags ({last.cv_results_[0]['method']}, {last.best_estimator_.decoder})"
+        notes = [last.bursts_] if report.bursts and report.bursts.found else []
+    elif isinstance(last, Tagger):
+        kind, notes = f"tags ({method} as set, {last.decoder})", []
+    else:
+        kind = "classes"
+        notes = [last.bursts_, *_quality(report.held_out, tree_of(last), "Held out")]
+    first = f"Trained on {report.n_images} images with {len(last.classes_)} {kind}; wrote {out}"
+    return "\n".join(filter(None, [first, *notes]))
+
+
+def calibration_text(model: Pipeline, out: Path) -> str:
+    last = final_estimator(model)
+    n = last.report_.calibrated["n_images"]
+    lines = [
+        f"Calibrated on {n} images; wrote {out}",
+        "With that many, if they are independent, a promise of 0.9 holds to about "
+        f"± {1.96 * math.sqrt(0.9 * 0.1 / n):.2f}; "
+        f"none can be made above {math.floor(1000 * n / (n + 1)) / 1000}.",
+    ]
+    return "\n".join(lines + _quality(last.report_.calibrated, last.taxonomy, "On these"))
+
+
+def _figure(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(map(_figure, value)) or "none"
+    return f"{value:.4f}" if isinstance(value, float) else str(value)
+
+
+def measures_text(results: dict[str, object]) -> str:
+    width = max(map(len, results))
+    return "\n".join(f"{k.replace('_', ' '):{width}}  {_figure(v)}" for k, v in results.items())
+
+
+def info_text(path: Path, info: dict[str, Any]) -> str:
     kind = "tags" if info["job"] == "tags" else "classes"
     lines = [f"{path}: a model of {len(info['classes'])} {kind}"]
     if info["job"] == "classes":
         unsaid = ["The file does not say whether validation kept bursts together."]
         lines += [info["bursts"]] if info["bursts"] else unsaid
-        lines += quality_lines(info["held_out"], None, "Held out")
+        lines += _quality(info["held_out"], None, "Held out")
     if info["calibrated"]:
-        lines += quality_lines(info["calibrated"], None, "Calibrated since")[:1]
+        lines += _quality(info["calibrated"], None, "Calibrated since")[:1]
     features = " + ".join(map(_call, info["features"])) or "it takes a matrix of them"
     lines.append(f"Features: {features}")
     lines += [f"Method: {_call(info['settings'])}", *(f"  {_call(m)}" for m in info["members"])]

@@ -1,359 +1,377 @@
-"""The commands of `hiersim`, and their options."""
+"""The commands of `hiersim`. Each calls one function, whose keywords its options are named after.
+
+The library is loaded only once a command runs, so that `--help` is quick.
+"""
 
 import gc
+import io
+import json
 import logging
+import os
+import sys
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from functools import cache, wraps
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import click
+from click import argument, option
+
+import hiersim_nb as hs
 
 from .._core.limits import LIMITS
-from .._core.registry import (
-    CLASSIFIERS,
-    COMPARED_BY_DEFAULT,
-    FEATURES,
-    TAGGERS,
-    TREE_FORMATS,
-)
-from ._streams import safe_streams
+from .._core.registry import CLASSIFIERS, COMPARED_BY_DEFAULT, FEATURES, TAGGERS, TREE_FORMATS
+
+_log = logging.getLogger("hiersim_nb")
 
 
-class _Notes(logging.Handler):
-    """Prints what the readers understood."""
+def _open_streams(stack: ExitStack) -> None:
+    """Buffer the results, since only then is a short write noticed, and not the messages.
 
-    def emit(self, record: logging.LogRecord) -> None:
-        click.echo(record.getMessage(), err=True)
+    A closed stream gets the null device, or the next file would get its number. Results then fail.
+    """
+    out, err = sys.stdout, sys.stderr
+    if out is sys.__stdout__:
+        number = out.fileno() if out else os.open(os.devnull, os.O_RDONLY)
+        text = open(number, "w", -1, out and out.encoding, "backslashreplace", closefd=False)  # noqa: SIM115
+        stack.enter_context(redirect_stdout(stack.enter_context(text)))
+    if err is sys.__stderr__:
+        raw = io.FileIO(err.fileno() if err else os.devnull, "w", closefd=not err)
+        text = io.TextIOWrapper(raw, err and err.encoding, "backslashreplace", write_through=True)
+        stack.enter_context(redirect_stderr(text))
 
 
 class _Commands(click.Group):
-    def main(self, *arguments: Any, **options: Any) -> Any:
-        with safe_streams():
-            return super().main(*arguments, **options)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        ctx.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
-        gc.set_threshold(100_000)  # by default, the collector takes a third of the time of reading
-        logger = logging.getLogger("hiersim_nb")
-        logger.setLevel(logging.INFO)
-        logger.addHandler(notes := _Notes())
-        ctx.call_on_close(lambda: logger.removeHandler(notes))
-        with warnings.catch_warnings():
-            once = cache(partial(click.echo, err=True))  # each batch may give the same warning
-            warnings.showwarning = lambda message, *_: once(f"Warning: {message}")
-            try:
+    def invoke(self, ctx: click.Context) -> object:
+        """Show the library's notes and warnings, and an error as one message."""
+        try:
+            with ExitStack() as stack, warnings.catch_warnings():
+                _open_streams(stack)
+                stack.callback(gc.set_threshold, *gc.get_threshold())
+                gc.set_threshold(100_000)  # by default it takes a third of the time of reading
+                _log.setLevel(logging.INFO)
+                _log.addHandler(notes := logging.StreamHandler())
+                stack.callback(_log.removeHandler, notes)
+                once = cache(_log.warning)  # each batch may give the same warning
+                warnings.showwarning = lambda message, *_: once(f"Warning: {message}")
                 return super().invoke(ctx)
-            except BrokenPipeError:
-                raise  # the reader of our output has left; click ends quietly
-            except (ValueError, OSError, ImportError) as error:
-                click.echo(f"Error: {error}", err=True)
-            except MemoryError:
-                click.echo("Error: out of memory. See the guide to large data.", err=True)
-            ctx.exit(2)
+        except BrokenPipeError:
+            raise  # the reader of our output has left; click ends quietly
+        except (ValueError, OSError, ImportError) as error:
+            click.echo(f"Error: {error}", err=True)
+        except MemoryError:
+            click.echo("Error: out of memory. See the guide to large data.", err=True)
+        ctx.exit(2)
 
 
-@click.group(
-    cls=_Commands, name="hiersim", context_settings={"help_option_names": ["-h", "--help"]}
-)
+@click.group("hiersim", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="hiersim_nb")
 def main() -> None:
     """Classify photographs so that the mistakes stay close in a taxonomy, or tag them."""
 
 
-def _check_jobs(ctx: click.Context, option: click.Parameter, jobs: int) -> int:
-    if jobs == 0:
-        raise click.BadParameter("give a number of threads, or -1 for one on each core.")
-    return jobs
-
-
+_Command: TypeAlias = Callable[..., None]
+_Decorator: TypeAlias = Callable[[_Command], _Command]
 _EXISTING, _NEW = click.Path(exists=True, path_type=Path), click.Path(path_type=Path)
-_COUNT = click.IntRange(1)
-_jobs = click.option(
-    "--jobs",
-    default=-1,
-    callback=_check_jobs,
-    help="Images or folds at once.  [default: all cores]",
+_FOLDER, _COUNT = click.Path(file_okay=False, path_type=Path), click.IntRange(1)
+
+
+def _together(*decorators: _Decorator) -> _Decorator:
+    def decorate(command: _Command) -> _Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _heading(name: str, holds: str, more: str = "") -> _Decorator:
+    about = f"The table's column of {holds}, if it is not recognised.{more}"
+    return option(name, metavar="HEADING", help=about)
+
+
+def _as_run(command: _Command) -> _Command:
+    """Turn the options that say how a command runs into the keywords of a function."""
+
+    @wraps(command)
+    def run(scheduler: str | None, quiet: bool, no_cache: bool = True, **options: Any) -> None:
+        from .._core.cluster import connected_to
+        from .._io.cache import default_cache
+
+        if options["n_jobs"] == 0:
+            raise hs.InputError("--jobs takes a number of threads, or -1 for one on each core.")
+        options["cache"] = None if no_cache else options["cache"] or default_cache()
+        with ExitStack() as stack:
+            if scheduler:
+                stack.enter_context(connected_to(scheduler))
+                options["n_jobs"] = -1
+            command(**options, verbose=not quiet)
+
+    return run
+
+
+def _read_tree(file: Path, format: str | None, columns: str | None, **more: Any) -> "hs.Taxonomy":
+    listed = [text.strip() for text in columns.split(",")] if columns else []
+    chosen = [int(text) - 1 if text.isdecimal() else text for text in listed]
+    return hs.Taxonomy.read(file, format=format, columns=chosen, **more)
+
+
+def _as_tree(command: _Command) -> _Command:
+    """Read the file of --taxonomy here if it needs options that only `Taxonomy.read` has."""
+
+    @wraps(command)
+    def run(format: str | None, columns: str | None, **options: Any) -> None:
+        if format or columns:
+            if (file := options["taxonomy"]) is None:
+                raise hs.InputError("--format and --columns describe the file of --taxonomy.")
+            options["taxonomy"] = _read_tree(file, format, columns, encoding=options["encoding"])
+        command(**options)
+
+    return run
+
+
+_model = argument("model", type=_EXISTING)
+_model_out = option("--out", required=True, type=_NEW, help="The model to write; it may be MODEL.")
+_table_out = option("--out", type=_NEW, help="Write the table here, not to standard output.")
+_json = option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+_quiet = option("--quiet", "-q", is_flag=True, help="Show no progress bars.")
+_encoding = option(
+    "--encoding", metavar="NAME", help="That of text files, if it is not recognised."
 )
-_accuracy = click.option(
+_network = option(
+    "--network", type=_EXISTING, metavar="FOLDER", help="Where the network has moved."
+)
+_accuracy = option(
     "--accuracy",
     type=click.FloatRange(0, 1, min_open=True),
     help="Also give the most specific node that is right at this rate, such as 0.95.",
 )
-_device = click.option("--device", default="cpu", show_default=True, help="Where a network runs.")
-_precision = click.option(
+_precision = option(
     "--precision",
     type=click.Choice(["auto", "float32", "int8"]),
     help="A network's arithmetic; float32 is exact.  [default: a model's own, or auto]",
 )
-_quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress bars.")
-_encoding = click.option(
-    "--encoding", metavar="NAME", help="That of the text files, if it is not recognised."
-)
-_group = click.option(
+_group = option(
     "--group",
     metavar="HEADING|none",
     help="The table's column that marks bursts; none takes all photographs as independent.  "
     "[default: a column 'group', or else they are looked for]",
 )
-_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-_format = click.option(
-    "--format", type=click.Choice(TREE_FORMATS), help="The tree's form, if it is not recognised."
+_listing = _together(_heading("--image", "files"), _encoding)
+_table = _together(
+    _listing,
+    _heading("--label", "classes"),
+    _heading("--tags", "tags", " For a folder: xmp, its photographs' keywords."),
+    option(
+        "--separator", metavar="CHARACTER", help="What is between the tags in a cell, such as ,"
+    ),
 )
-_columns = click.option(
-    "--columns",
-    metavar="A,B,C",
-    help="The tree's columns, general first: headings, or numbers from 1.",
+_tree_file = _together(
+    option("--format", type=click.Choice(TREE_FORMATS), help="The tree's form, if not recognised."),
+    option("--columns", metavar="A,B,C", help="Its columns, general first: headings, or from 1."),
+    option("--names", type=_EXISTING, help="A file of identifiers and their readable names."),
 )
-_names = click.option(
-    "--names", type=_EXISTING, help="A file of identifiers and their readable names."
+_taxonomy = _together(
+    option("--taxonomy", type=_EXISTING, help="A file with the tree.  [default: the folders]"),
+    _tree_file,
+    _as_tree,
 )
-_features = click.option(
-    "--features",
-    help=f"{', '.join(FEATURES)}, a network's hub name or folder, or several joined by +.  "
-    "[default: sift; for tags, sift+color]",
+_features = _together(
+    option(
+        "--features",
+        help=f"{', '.join(FEATURES)}, a network's hub name or folder, or several joined by +.  "
+        "[default: sift; for tags, sift+color]",
+    ),
+    option(
+        "--words",
+        "n_words",
+        default=1000,
+        type=click.IntRange(1, LIMITS["SIFT words"]),
+        show_default=True,
+        help="The words of sift and llc.",
+    ),
+    option(
+        "--seed", "random_state", default=0, type=click.IntRange(0, 2**32 - 1), show_default=True
+    ),
 )
-_words = click.option(
-    "--words",
-    default=1000,
-    type=click.IntRange(1, LIMITS["SIFT words"]),
-    show_default=True,
-    help="The words of sift and llc.",
+_run = _together(
+    option("--jobs", "n_jobs", default=-1, help="Images or folds at once.  [default: all cores]"),
+    option("--device", default="cpu", show_default=True, help="Where a network runs."),
+    _precision,
+    option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
+    _quiet,
+    _as_run,
 )
-_seed = click.option("--seed", default=0, type=click.IntRange(0, 2**32 - 1), show_default=True)
-_cache = click.option(
-    "--cache",
-    type=click.Path(file_okay=False, path_type=Path),
-    envvar="HIERSIM_CACHE",
-    help="Keep features here for later runs.  [default: $HIERSIM_CACHE, or the user's cache]",
+_cached_run = _together(
+    option(
+        "--cache",
+        type=_FOLDER,
+        help="Keep features here for later runs.  [default: $HIERSIM_CACHE, or the user's cache]",
+    ),
+    option("--no-cache", is_flag=True, help="Neither use nor keep features."),
+    _run,
 )
-_network = click.option(
-    "--network", type=_EXISTING, metavar="FOLDER", help="Where the model's network has moved."
-)
-_image = click.option(
-    "--image", metavar="HEADING", help="The table's column of files, if it is not recognised."
-)
-_table_out = click.option("--out", type=_NEW, help="Write the table here, not to standard output.")
-_no_cache = click.option("--no-cache", is_flag=True, help="Neither use nor keep features.")
-_scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
 
 
-def _taxonomy(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that describe a tree."""
-    file = click.option(
-        "--taxonomy", type=_EXISTING, help="A file with the tree.  [default: the folders]"
-    )
-    return file(_format(_columns(_names(command))))
-
-
-def _table(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that describe a table of labels or tags."""
-    between = "What is between the tags in a cell, such as , or a space."
-    command = click.option("--separator", metavar="CHARACTER", help=between)(_encoding(command))
-    for name, holds in {"tags": "tags", "label": "classes"}.items():
-        about = f"The table's column of {holds}, if it is not recognised."
-        about += " For a folder: xmp, its photographs' keywords." * (name == "tags")
-        command = click.option(f"--{name}", metavar="HEADING", help=about)(command)
-    return _image(command)
-
-
-def _with_run(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that say how a command runs."""
-    return _jobs(_device(_precision(_scheduler(_quiet(command)))))
-
-
-def _perform(name: str, options: dict[str, Any]) -> Any:
-    from ._inputs import read_training_data
-
-    o = SimpleNamespace(**options)
-    if "taxonomy" in options:
-        read_training_data(o)
-    from ..cli import _actions
-
-    return _actions.perform(getattr(_actions, f"{name}_action"), o)
+def _value(text: str) -> object:
+    """Read a value of --set as a list, a number, a truth value or none, if it looks like one."""
+    if "," in text or text.startswith("["):
+        return [
+            _value(item.strip(" '\"")) for item in text.strip("[]()").split(",") if item.strip()
+        ]
+    try:
+        return int(text) if text.lstrip("+-").isdecimal() else float(text)
+    except ValueError:
+        return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
 @main.command("train")
-@click.argument("data", type=_EXISTING, nargs=-1, required=True)
-@_table
-@_group
-@click.option(
-    "--partial", is_flag=True, help="A label on an inner node means one of the classes below."
-)
-@click.option("--out", required=True, type=_NEW, help="The model file to write.")
-@_taxonomy
-@_features
-@_words
-@click.option(
+@argument("data", type=_EXISTING, nargs=-1, required=True)
+@option("--out", required=True, type=_NEW, help="The model file to write.")
+@option(
     "--method",
     default="auto",
     type=click.Choice(list(CLASSIFIERS | TAGGERS)),
     metavar="NAME",
     help=f"For classes: {', '.join(CLASSIFIERS)}. For tags: {', '.join(TAGGERS)}.  [default: auto]",
 )
-@click.option(
+@option(
     "--set",
     "settings",
     multiple=True,
     metavar="KEY=VALUE",
     help="An option of the method, such as solver=subgradient. Can be repeated.",
 )
-@click.option("--top", type=_COUNT, help="For tags: tune for, and answer with, this many an image.")
-@click.option(
-    "--components", type=_COUNT, help="For tags on very many images: the rank of the kernel."
-)
-@_seed
-@_cache
-@_no_cache
-@_with_run
-def _train_command(**options: Any) -> None:
+@option("--partial", is_flag=True, help="A label on an inner node means one of the classes below.")
+@option("--top", type=_COUNT, help="For tags: tune for, and answer with, this many an image.")
+@option("--components", type=_COUNT, help="For tags on very many images: the rank of the kernel.")
+@_together(_table, _group, _taxonomy, _features, _cached_run)
+def _train(settings: list[str], partial: bool, top: int, components: int, **options: Any) -> None:
     """Train on DATA: class folders, keyworded photographs, tables, or .npz features."""
-    click.echo(_perform("train", options))
+    from ._text import features_text, training_text
+
+    short = {"partial_labels": partial, "k": top, "n_components": components}
+    chosen: dict[str, object] = {key: value for key, value in short.items() if value}
+    for key, equals, text in (setting.partition("=") for setting in settings):
+        if not equals:
+            raise hs.InputError(f"--set takes KEY=VALUE, such as solver=subgradient, not {key!r}.")
+        chosen[key.strip()] = _value(text.strip())
+    model = hs.train(options=chosen, **options)
+    text = training_text(model, options["method"], options["out"])
+    described = options["data"][0].suffix.lower() == ".npz"
+    click.echo(text if described else text + features_text(model, options["features"]))
 
 
 @main.command("predict")
-@click.argument("model", type=_EXISTING)
-@click.argument("images", type=_NEW, nargs=-1, required=True)
-@click.option("--top", type=_COUNT, help="Give this many labels or tags, best first.")
-@_accuracy
-@click.option(
-    "--unknown", is_flag=True, help="Say whether each is unlike the training photographs."
-)
-@click.option(
-    "--allow", type=_EXISTING, help="A file of the possible classes or branches, one a line."
-)
-@click.option(
+@_model
+@argument("images", type=_NEW, nargs=-1, required=True)
+@option("--top", type=_COUNT, help="Give this many labels or tags, best first.")
+@option("--unknown", is_flag=True, help="Say whether each is unlike the training photographs.")
+@option("--allow", type=_EXISTING, help="A file of the possible classes or branches, one a line.")
+@option(
     "--sort-into",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=_FOLDER,
     help="Copy them into a folder for each answer, the unsure apart. Implies --accuracy 0.95.",
 )
-@click.option("--probabilities", is_flag=True, help="Also give those of the label or the tags.")
-@click.option("--xmp", is_flag=True, help="Also add them, as keywords, to a sidecar of each image.")
-@_image
-@_encoding
-@_table_out
-@click.option("--resume", is_flag=True, help="Go on with a run for this --out that broke off.")
-@_network
-@_with_run
-def _predict_command(**options: Any) -> None:
+@option("--probabilities", is_flag=True, help="Also give those of the label or the tags.")
+@option("--xmp", is_flag=True, help="Also add them, as keywords, to a sidecar of each image.")
+@option("--resume", is_flag=True, help="Go on with a run for this --out that broke off.")
+@_together(_table_out, _accuracy, _listing, _network, _run)
+def _predict(model: Path, images: list[Path], out: Path | None, **options: Any) -> None:
     """Label or tag IMAGES, as CSV. They are files, folders, tables or .npz features."""
-    _perform("predict", options)
+    hs.workflow.write_predictions(model, images, out or sys.stdout.buffer, **options)
 
 
 @main.command("evaluate")
-@click.argument("model", type=_EXISTING)
-@click.argument("data", type=_EXISTING)
-@_table
-@click.option(
-    "--top", type=_COUNT, help="Give each image this many tags; for classes, the k of top k."
-)
-@_accuracy
-@click.option(
-    "--report", type=_NEW, help="Write index.html, with plots and mistakes, in this folder."
-)
-@_json
-@_cache
-@_no_cache
-@_network
-@_with_run
-def _evaluate_command(**options: Any) -> None:
+@_model
+@argument("data", type=_EXISTING)
+@option("--top", type=_COUNT, help="Give each image this many tags; for classes, the k of top k.")
+@option("--report", type=_NEW, help="Write index.html, with plots and mistakes, in this folder.")
+@_together(_accuracy, _json, _table, _network, _cached_run)
+def _evaluate(as_json: bool, **options: Any) -> None:
     """Measure MODEL on labelled DATA; a classifier against the tree that it was trained with."""
-    click.echo(_perform("evaluate", options))
+    from ._text import measures_text
+
+    results = hs.evaluate(**options)
+    click.echo(json.dumps(results) if as_json else measures_text(results))
 
 
 @main.command("compare")
-@click.argument("data", type=_EXISTING)
-@_table
-@_group
-@click.option("--test", type=_EXISTING, help="Test photographs.  [default: random splits of DATA]")
-@_taxonomy
-@click.option(
+@argument("data", type=_EXISTING)
+@option("--test", type=_EXISTING, help="Test photographs.  [default: random splits of DATA]")
+@option(
     "--methods",
     default=",".join(COMPARED_BY_DEFAULT),
     show_default=True,
     help=f"'all', or some of: {', '.join(CLASSIFIERS)}. For tags: {', '.join(TAGGERS)}.",
 )
-@click.option(
+@option(
     "--splits",
+    "n_splits",
     type=click.IntRange(1, LIMITS["splits"]),
     help="How many random splits to test on.  [default: 5]",
 )
-@click.option("--out", type=_NEW, help="Write comparison.csv and comparison.png in this folder.")
-@_features
-@_words
-@_seed
-@_cache
-@_no_cache
-@_with_run
-def _compare_command(**options: Any) -> None:
+@option("--out", type=_NEW, help="Write comparison.csv and comparison.png in this folder.")
+@_together(_table, _group, _taxonomy, _features, _cached_run)
+def _compare(methods: str, out: Path | None, **options: Any) -> None:
     """Tune, train and test classifiers or taggers on DATA, and set each against flat SVMs."""
-    click.echo(_perform("compare", options))
+    chosen = methods if methods == "all" else tuple(methods.lower().replace(",", " ").split())
+    click.echo(hs.workflow.compare_methods(methods=chosen, out=out, **options))
+    advice = "Add --out FOLDER for this table as CSV, and a plot of it."
+    click.echo(f"Wrote this table as CSV, and a plot of it, in {out}" if out else advice)
 
 
 @main.command("calibrate")
-@click.argument("model", type=_EXISTING)
-@click.argument("data", type=_EXISTING)
-@_table
-@click.option("--out", required=True, type=_NEW, help="The model file to write; it may be MODEL.")
-@_cache
-@_no_cache
-@_network
-@_with_run
-def _calibrate_command(**options: Any) -> None:
+@_model
+@argument("data", type=_EXISTING)
+@_together(_model_out, _table, _network, _cached_run)
+def _calibrate(**options: Any) -> None:
     """Renew MODEL's promises from labelled DATA of a new place, without training again."""
-    click.echo(_perform("calibrate", options))
+    from ._text import calibration_text
+
+    click.echo(calibration_text(hs.workflow.calibrate(**options), options["out"]))
 
 
 @main.command("audit")
-@click.argument("data", type=_EXISTING)
-@_table
-@click.option("--out", required=True, type=_NEW, help="The CSV to write. An .html goes beside it.")
-@_taxonomy
-@_features
-@_words
-@_seed
-@_cache
-@_no_cache
-@_with_run
-def _audit_command(**options: Any) -> None:
+@argument("data", type=_EXISTING)
+@option("--out", required=True, type=_NEW, help="The CSV to write. An .html goes beside it.")
+@_together(_table, _taxonomy, _features, _cached_run)
+def _audit(data: Path, **options: Any) -> None:
     """List likely wrong labels, copies and outliers in DATA. It changes none of the files."""
-    click.echo(_perform("audit", options))
+    from ._text import audit_text, features_text
+
+    text = audit_text(hs.audit(data, **options), options["out"])
+    described = data.suffix.lower() == ".npz"
+    click.echo(text if described else text + features_text(None, options["features"]))
 
 
 @main.command("info")
-@click.argument("model", type=_EXISTING)
-@_json
-def _info_command(model: Path, as_json: bool) -> None:
+@_together(_model, _json)
+def _info(model: Path, as_json: bool) -> None:
     """Show how good MODEL is, with its tree, classes, features, settings and versions."""
     from ._text import info_text
 
-    click.echo(info_text(model, as_json))
+    info = hs.workflow.model_info(model)
+    click.echo(json.dumps(info) if as_json else info_text(model, info))
 
 
 @main.command("embed")
-@click.argument("inputs", type=_NEW, nargs=-1, required=True)
-@click.option("--out", required=True, type=_NEW, help="The .npz file to write.")
-@click.option("--model", type=_EXISTING, help="Take this model's features, and not --features.")
-@_features
-@_words
-@_table
-@_group
-@_seed
-@_cache
-@_no_cache
-@_network
-@_with_run
-def _embed_command(**options: Any) -> None:
+@argument("inputs", type=_NEW, nargs=-1, required=True)
+@option("--out", required=True, type=_NEW, help="The .npz file to write.")
+@option("--model", type=_EXISTING, help="Take this model's features, and not --features.")
+@_together(_features, _table, _group, _network, _cached_run)
+def _embed(**options: Any) -> None:
     """Write the features of INPUTS, which are files, folders or tables, with any labels."""
-    click.echo(_perform("embed", options))
+    n, d = hs.workflow.embed(**options)
+    click.echo(f"Described {n} images with {d} features each; wrote {options['out']}")
 
 
 @main.command("similar")
-@click.argument("model", type=_EXISTING)
-@click.argument("queries", type=_NEW, nargs=-1, required=True)
-@click.option(
+@_model
+@argument("queries", type=_NEW, nargs=-1, required=True)
+@option(
     "--in",
     "collection",
     type=_EXISTING,
@@ -361,49 +379,36 @@ def _embed_command(**options: Any) -> None:
     required=True,
     help="Where to search: a folder, a table or .npz features. Can be repeated.",
 )
-@click.option("--top", default=10, type=_COUNT, show_default=True, help="How many for each query.")
-@click.option("--report", type=_NEW, help="Write index.html, with thumbnails, in this folder.")
-@_table_out
-@_image
-@_encoding
-@_cache
-@_no_cache
-@_network
-@_with_run
-def _similar_command(**options: Any) -> None:
+@option("--top", default=10, type=_COUNT, show_default=True, help="How many for each query.")
+@option("--report", type=_NEW, help="Write index.html, with thumbnails, in this folder.")
+@_together(_table_out, _listing, _network, _cached_run)
+def _similar(out: Path | None, **options: Any) -> None:
     """List the photographs that MODEL finds most like each of QUERIES, as CSV."""
-    click.echo(_perform("similar", options), nl=False)
+    hs.workflow.similar(out=out or sys.stdout.buffer, **options)
 
 
 @main.command("bundle")
-@click.argument("model", type=_EXISTING)
-@click.option("--out", required=True, type=_NEW, help="The model file to write; it may be MODEL.")
-@_precision
-@_network
-def _bundle_command(**options: Any) -> None:
+@_together(_model, _model_out, _precision, _network)
+def _bundle(**options: Any) -> None:
     """Put MODEL and its network into one file, which predicts without torch or a download."""
-    click.echo(_perform("bundle", options))
+    from ._text import bundle_text
+
+    click.echo(bundle_text(hs.workflow.bundle(**options), options["out"]))
 
 
 @main.command("taxonomy")
-@click.argument("file", type=_EXISTING)
-@_format
-@_columns
-@_names
-@_encoding
-def _taxonomy_command(**options: Any) -> None:
+@argument("file", type=_EXISTING)
+@_together(_tree_file, _encoding)
+def _show_taxonomy(**options: Any) -> None:
     """Show the tree in FILE, or in a folder, as it was understood."""
-    from ._inputs import taxonomy_text
-
-    click.echo(taxonomy_text(**options))
+    tree = _read_tree(**options)
+    click.echo(f"{tree}\n\n{len(tree.leaves)} leaves, height {tree.height}")
 
 
 @main.command("demo")
-@click.option(
-    "--out", default="hiersim-demo", type=_NEW, show_default=True, help="Where to put it."
-)
+@option("--out", default="hiersim-demo", type=_NEW, show_default=True, help="Where to put it.")
 @_quiet
-def _demo_command(out: Path, quiet: bool) -> None:
+def _demo(out: Path, quiet: bool) -> None:
     """Classify and tag the built-in sample, compare with rivals, and save pictures."""
     from ._demo import run_demo
 

@@ -1,17 +1,19 @@
 """Whole jobs in one call, as the commands do them: training, predicting, evaluating, auditing."""
 
 from .auditing import audit
-from .bundling import bundle
+from .comparing import compare_methods
 from .embedding import embed, similar
-from .info import model_info
+from .evaluating import calibrate, evaluate
+from .models import bundle, model_info
+from .predicting import predict_table, write_predictions
 from .review import sort_into
-from .streaming import write_predictions
 from .training import train
-from .using import evaluate, predict_table
 
 __all__ = [
     "audit",
     "bundle",
+    "calibrate",
+    "compare_methods",
     "embed",
     "evaluate",
     "model_info",

@@ -1,161 +1,147 @@
-"""The photographs of a job, and their features batch by batch, without the unreadable ones."""
+"""The loop over batches: from photographs to features, without those that cannot be read."""
 
-import logging
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 from joblib import cpu_count
+from sklearn.base import BaseEstimator
 
-from .._core.arrays import Matrix, in_batches, scratch_matrix
+from .._core.arrays import Features, scratch_matrix
 from .._core.cluster import dask_backend
-from .._core.messages import progress_bar
-from .._io.feature_files import FeatureFile, is_feature_file
-from .._io.images import decoding_faults, find_photographs, is_photograph
-from .._io.label_tables import listed_files
-from .._io.tables import naming_file
+from .._core.estimators import last_step
+from .._core.messages import log, progress_bar
+from .._io.images import decoding_faults
+from ..datasets.reading import Dataset
 from ..errors import InputError
 from ..images._base import ImageTransformer
-from ._described import (
-    check_same_features,
-    describer_in,
-    parts_of,
-    reads_images,
-    split_model,
-)
+from ._run import check_same_features, parts_of, split_model
 
-
-def input_paths(inputs: Any) -> list[Path]:
-    paths = [Path(x) for x in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    if not paths:
-        raise InputError("There are no images.")
-    for path in paths:  # a photograph among others may have gone, and is then skipped
-        if not path.exists() and not (paths[1:] and is_photograph(path)):
-            raise InputError(f"{path} does not exist.")
-    return paths
-
-
-def is_table(path: Path) -> bool:
-    return path.suffix.lower() in (".csv", ".tsv", ".tab", ".txt", ".xlsx") and not path.is_dir()
-
-
-def listed_photographs(
-    inputs: Iterable[Path], image: str | None, encoding: str | None
-) -> Iterator[tuple[Path, list[tuple[str, str]]]]:
-    """Yield each photograph, with the other headings and cells of its row, if it has one."""
-    for path in inputs:
-        if is_table(path):
-            yield from listed_files(path, image, encoding)
-        elif path.is_dir():
-            yield from ((file, []) for _, file in find_photographs(path))
-        else:
-            yield path, []
-
-
-def feature_files(inputs: Sequence[Path], model: Any) -> list[FeatureFile]:
-    """Open the inputs, if they are features. If they are photographs, check for a describer."""
-    files = [FeatureFile(path) for path in inputs if is_feature_file(path)]
-    if files and len(files) < len(inputs):
-        raise InputError("Give either photographs or .npz files of features, not both.")
-    if not files and not reads_images(model):
-        raise InputError("The model does not go from photographs. Give it an .npz of features.")
-    for file in files:
-        with naming_file(file.path):
-            check_same_features(split_model(model)[0], describer_in(file))
-    return files
+UNREADABLE = InputError, FileNotFoundError, PermissionError  # what a describer raises for a file
 
 
 def batch_size() -> int:
+    """A batch gives every core several tasks."""
     return 4096 if dask_backend() else max(256, 64 * cpu_count())
 
 
-class Describing:
-    """Within this context, one progress bar takes the place of the describer's own."""
-
-    def __init__(self, describer: Any, total: int, done: int = 0, skipped: int = 0) -> None:
-        parts = [part for part in parts_of(describer) if isinstance(part, ImageTransformer)]
-        self.describer, self.total, self.skipped, self.fault = describer, total, skipped, ""
-        self.talkative = [part for part in parts if part.verbose]
-        self.n_jobs = parts[0].n_jobs if parts else 1
-        title = " + ".join(part._title() for part in parts)
-        self.bar = progress_bar(title, "images", bool(self.talkative), total, done)
-
-    def __enter__(self) -> Self:
-        for part in self.talkative:
-            part.verbose = False
-        return self
-
-    def __exit__(self, error: Any, *_: Any) -> None:
-        self.bar.close()
-        for part in self.talkative:
-            part.verbose = True
-        if not error and self.skipped == self.total:
-            raise InputError(f"None of the images can be read. {self.fault}")
-        if not error and self.skipped > max(10, self.total / 2):
-            raise InputError(
-                f"{self.skipped} of {self.total} images cannot be read. Is their drive there? "
-                f"If so, leave them out. {self.fault}"
-            )
-        if not error and self.skipped:
-            warnings.warn(f"Skipped {self.skipped} of {self.total} images.", stacklevel=3)
-
-    def __call__(self, images: Any, skip: bool = True) -> tuple[list[int], Any]:
-        """Return the positions of the images that can be read, and their features."""
-        count, X = images.shape[0] if hasattr(images, "shape") else len(images), None
-        wary = skip and (self.fault or self.describer is None)
-        faults = decoding_faults(images, self.n_jobs, False) if wary else [""] * count
-        while X is None and (kept := [i for i, fault in enumerate(faults) if not fault]):
-            try:
-                some = [images[i] for i in kept] if any(faults) else images
-                X = some if self.describer is None else self.describer.transform(some)
-            except (InputError, OSError) as error:
-                if not skip or isinstance(error, ConnectionError):
-                    raise
-                if (faults := decoding_faults(images, self.n_jobs, False)).count("") >= len(kept):
-                    raise  # no file is to blame
-        for fault in filter(None, faults):
-            logging.getLogger("hiersim_nb").warning(fault)
-            self.skipped, self.fault = self.skipped + 1, self.fault or fault
-        self.bar.update(count)
-        return kept, X
+def check_input(model: BaseEstimator, data: Dataset | None) -> None:
+    """Refuse data that the model cannot take. None stands for photographs."""
+    if data is not None and data.features is not None:
+        check_same_features(split_model(model)[0], data.describer)
+    elif not parts_of(model, ImageTransformer) and hasattr(model, "n_features_in_"):
+        raise InputError("The model does not go from photographs. Give it an .npz of features.")
 
 
 def _has_gone(path: Path) -> bool:
     try:
-        with suppress(PermissionError), path.open("rb") as file:
+        with path.open("rb") as file:
             file.read(1)
-    except OSError:
-        return True
+    except OSError as error:
+        return not isinstance(error, PermissionError)
     return False
 
 
-def check_still_there(paths: Sequence[Path]) -> None:
-    """Fail if more than a stray few of a batch, which was there at the start, have gone."""
-    gone = list(filter(_has_gone, paths))
-    folders = {path.parent for path in gone}
-    if len(gone) > 10 or not all(f.is_dir() and any(f.iterdir()) for f in folders):
+def _readable(
+    batch: Dataset, n_jobs: int | None, faults: list[str], missing: Container[object]
+) -> Dataset:
+    """Return the photographs that can be read, and add to `faults` why the others cannot.
+
+    One that was deleted during the run is skipped. But if many or a whole folder have gone, a card
+    was pulled or a share dropped. A result from the rest would look whole, so the run fails.
+    """
+    found = decoding_faults(batch.paths, n_jobs, False)
+    failed = [path for path, fault in zip(batch.paths, found, strict=True) if fault]
+    gone = [Path(path) for path in failed if path not in missing and _has_gone(Path(path))]
+    if len(gone) > 10 or not all(p.parent.is_dir() and any(p.parent.iterdir()) for p in gone):
         raise OSError(
             f"{len(gone)} photographs have gone since the run began, such as {gone[0]}. "
             "Is their drive still there? Once it is back, run the command again; "
             "predict --out goes on from here with --resume."
         )
+    for fault in filter(None, found):
+        log.warning(fault)
+        faults.append(fault)
+    return batch._take([k for k, fault in enumerate(found) if not fault])
 
 
-def describe_all(describer: Any, paths: Sequence[Path]) -> tuple[list[Path], Matrix]:
-    """Return the photographs that can be read, and their features."""
-    found: list[Path] = []
-    X: Matrix = np.empty((0, 0))
-    there = set(filter(os.path.exists, paths))
-    with Describing(describer, len(paths)) as describe:
-        for batch in in_batches(paths, batch_size()):
-            kept, features = describe(batch)
-            check_still_there([path for path in batch if path in there])
-            if kept:
-                X = X if found else scratch_matrix(len(paths), features.shape[1])
-                X[len(found) : len(found) + len(kept)] = features
-                found += [batch[i] for i in kept]
-    return found, X[: len(found)]
+def describe_batches(
+    model: BaseEstimator,
+    batches: Iterable[Dataset],
+    total: int,
+    missing: Container[object],
+    done: int = 0,
+    skipped: int = 0,
+) -> Iterator[tuple[Dataset, Features, int]]:
+    """Yield each batch's readable rows, what the last estimator takes for them, and its full size.
+
+    The `missing` files were not there at the start. A resumed job has `done` and `skipped` some.
+    Files are trusted, and so decoded once, until one has failed; from then on each is tried first.
+    """
+    describer, head = split_model(model)
+    readers, faults = parts_of(describer, ImageTransformer), list[str]()
+    talkative = [reader for reader in readers if reader.verbose]
+    title = " + ".join(reader._title() for reader in readers)
+    n_jobs = readers[0].n_jobs if readers else 1
+
+    def features(batch: Dataset) -> Features:
+        if batch.features is not None or not batch:
+            return batch.features
+        return batch.paths if describer is None else describer.transform(batch.paths)
+
+    with progress_bar(title, "images", bool(talkative), total, done) as bar, ExitStack() as undo:
+        for reader in talkative:  # one bar takes the place of theirs
+            undo.callback(reader.set_params, verbose=True)
+            reader.set_params(verbose=False)
+        for batch in batches:
+            size = len(batch)
+            if batch._is_on_disk and (faults or describer is None):
+                batch = _readable(batch, n_jobs, faults, missing)
+            try:
+                X = features(batch)
+            except UNREADABLE:
+                rest = _readable(batch, n_jobs, faults, missing) if batch._is_on_disk else batch
+                if len(rest) == len(batch):
+                    raise  # no file is to blame
+                batch, X = rest, features(rest)
+            bar.update(size)
+            yield batch, last_step(head, X)[1] if batch else None, size
+    skipped, first = skipped + len(faults), "".join(faults[:1])
+    if skipped == total:
+        raise InputError(f"None of the images can be read. {first}")
+    if skipped > max(10, total / 2):
+        message = f"{skipped} of {total} images cannot be read. Is their drive there?"
+        raise InputError(f"{message} If so, leave them out. {first}")
+    if skipped:
+        warnings.warn(f"Skipped {skipped} of {total} images.", stacklevel=1)
+
+
+def each_batch(model: BaseEstimator, data: Dataset) -> Iterator[tuple[Dataset, Features]]:
+    """Yield the readable rows in batches, with what the model's last estimator takes for them."""
+    check_input(model, data)
+    files = data.paths if data._is_on_disk else []
+    missing = {path for path in files if not os.path.exists(path)}  # noqa: PTH110 (any name will do)
+    for batch, X, _ in describe_batches(model, data._batches(batch_size()), len(data), missing):
+        if batch:
+            yield batch, X
+
+
+def describe_all(model: BaseEstimator, data: Dataset) -> tuple[Dataset, Features]:
+    """Return all that `each_batch` yields in one piece, which is kept in a file if it is large."""
+    describer, head = split_model(model)
+    if describer is None or data.features is not None:
+        check_input(model, data)
+        data = data._readable(-1, False)
+        return data, last_step(head, data.paths if data.features is None else data.features)[1]
+    X, found = np.empty((0, 0), np.float32), list[object]()
+    for batch, features in each_batch(describer, data):
+        X = X if found else scratch_matrix(len(data), features.shape[1])
+        X[len(found) : len(found) + len(batch)] = features
+        found += batch.paths
+    if len(found) < len(data):
+        readable = set(found)
+        data = data._take([k for k, path in enumerate(data.paths) if path in readable])
+    return data, last_step(head, X[: len(found)])[1]

@@ -1,119 +1,95 @@
-"""Photographs known by their content: counted once in training, and left out of a test."""
+"""Photographs known by their content: counted once in training, and left out of a test.
+
+A file's digest survives a change of machine or precision. That of its row of features survives a
+change of metadata, and serves files of features. A digest of 0 says that nothing is known.
+"""
 
 import hashlib
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import _safe_indexing
 
-from .._core.arrays import dense_rows, in_batches, scratch_matrix
-from .._core.estimators import Model
+from .._core.arrays import Features, dense_rows, in_batches
 from .._core.messages import log, quote_some
 from .._core.sketches import as_matrix, tells_apart
 from .._core.trees import loosely
 from ..datasets.reading import Dataset
-from ..decision._answers import CalibratedModel
 from ..errors import InputError
-from ._data import paths_or_positions
 
 
-def file_digest(image: object) -> int | None:
-    """Return 64 bits of a SHA-256 of the file, or None if this is no file."""
-    if not (isinstance(image, str | os.PathLike) and os.path.isfile(image)):  # noqa: PTH113
-        return None
+def file_digest(image: object) -> int:
+    """Return 64 bits of the SHA-256 of a file, if it is one that has any content."""
+    if not isinstance(image, str | os.PathLike) or not os.access(image, os.R_OK):
+        return 0
+    if not Path(image).is_file() or not Path(image).stat().st_size:
+        return 0
     with Path(image).open("rb") as file:
         return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8], signed=True)
 
 
-def row_digests(X: Any) -> list[int | None]:
-    """Return that for each row of features, or None for a row that may recur by chance."""
-    matrix, digests = as_matrix(X), list[int | None]()
-    for some in [] if matrix is None else in_batches(np.arange(matrix.shape[0])):
+def _row_digests(X: Features, n: int) -> list[int]:
+    """A row with few different values, such as zeros and ones, may recur by chance."""
+    if (matrix := as_matrix(X)) is None:
+        return [0] * n
+    found = []
+    for some in in_batches(np.arange(n)):
         rows = dense_rows(matrix, some).astype("<f4", order="C")
         for row, telling in zip(rows, tells_apart(rows), strict=True):
             digest = hashlib.sha256(row.tobytes()).digest()[:8]
-            digests.append(int.from_bytes(digest, signed=True) if telling else None)
-    return digests
+            found.append(int.from_bytes(digest, signed=True) if telling else 0)
+    return found
 
 
-def same_label(a: Any, b: Any) -> bool:
-    if isinstance(a, list):
-        return set(map(loosely, a)) == set(map(loosely, b))
-    return loosely(a) == loosely(b)
+def digests(data: Dataset, X: Features) -> NDArray[np.int64]:
+    """Return all that is known of some photographs with the features `X`, as two rows."""
+    files = list(map(file_digest, data.paths)) if data.features is None else [0] * len(data)
+    return np.array([files, _row_digests(X, len(data))], np.int64)
 
 
-def some_rows(photos: Dataset, rows: Sequence[int]) -> Dataset:
-    """Return the paths, labels and groups of these rows."""
-    return replace(
-        photos,
-        paths=list(_safe_indexing(photos.paths, rows)),
-        labels=[photos.labels[k] for k in rows],
-        groups=photos.groups and [photos.groups[k] for k in rows],
-    )
+def are_among(found: NDArray[np.int64], known: NDArray[np.int64]) -> NDArray[np.bool]:
+    """Return whether each photograph has one of the `known` digests, which are sorted."""
+    nearest = known[np.searchsorted(known, found).clip(max=len(known) - 1)]
+    return np.asarray(((nearest == found) & (found != 0)).any(axis=0))
 
 
-def _distinct(photos: Dataset, digests: list[int | None]) -> list[int]:
-    """Return the first row of each digest, unless its rows disagree."""
-    copies, labels = defaultdict(list), photos.labels
-    for row, digest in enumerate(digests):
-        copies[digest or (row,)].append(row)
-    names = paths_or_positions(photos.paths, len(photos))
+def _spelled(label: object) -> object:
+    return frozenset(map(loosely, label)) if isinstance(label, list) else loosely(label)
+
+
+def without_copies(data: Dataset, sizes: list[int]) -> Dataset:
+    """Return the first of each set of copies. The rows come from sources of these `sizes`.
+
+    If copies within one source disagree on their label, nobody knows which is right, and all are
+    left out. Between sources that is an error, since one is likely a correction of the other.
+    """
+    if data.features is None:
+        keys = list(map(file_digest, data.paths))
+    else:
+        keys = _row_digests(data.features, len(data))
+    copies, source, names = defaultdict(list), np.repeat(range(len(sizes)), sizes), data._names
+    for row, key in enumerate(keys):
+        copies[key or (row,)].append(row)
     kept, torn = [], []
     for first, *others in copies.values():
-        if all(same_label(labels[first], labels[k]) for k in others):
+        differing = [k for k in others if _spelled(data.labels[k]) != _spelled(data.labels[first])]
+        if not differing:
             kept.append(first)
+        elif source[last := differing[-1]] == source[first]:
+            torn += [names[k] for k in [first, *others]]
         else:
-            torn += [str(names[k]) for k in [first, *others]]
+            raise InputError(
+                f"{names[last]} is given twice: as {data.labels[last]!r}, and before that in "
+                f"{names[first]} as {data.labels[first]!r}. Correct or remove one."
+            )
     message = f"{len(torn)} copies whose labels disagree: {quote_some(torn)}."
     if not kept:
         raise InputError(f"There is nothing to learn from but {message}")
     if torn:
         warnings.warn(f"Left out {message}", stacklevel=1)
-    if repeats := len(photos) - len(kept) - len(torn):
+    if repeats := len(data) - len(kept) - len(torn):
         log.info(f"{repeats} photographs are copies of others, and count once.")
-    return kept
-
-
-def without_copies(photos: Dataset) -> Dataset:
-    """Return the photographs with each file's content once."""
-    if type(photos) is not Dataset:  # features, whose paths are only names
-        return photos
-    kept = _distinct(photos, list(map(file_digest, paths_or_positions(photos.paths, len(photos)))))
-    return photos if len(kept) == len(photos) else some_rows(photos, kept)
-
-
-def without_copied_rows(photos: Dataset, X: Any) -> tuple[Dataset, Any]:
-    """Return the photographs and their features `X`, with each row of those once."""
-    if len(kept := _distinct(photos, row_digests(X) or [None] * len(photos))) == len(photos):
-        return photos, X
-    if not isinstance(X, np.memmap):
-        return some_rows(photos, kept), _safe_indexing(X, kept)
-    rest = scratch_matrix(len(kept), X.shape[1], X.dtype)
-    for place, row in enumerate(kept):
-        rest[place] = X[row]
-    return some_rows(photos, kept), rest
-
-
-def remember_training(estimator: Any, images: Sequence[Any], X: Any) -> None:
-    digests = filter(None, [*map(file_digest, images), *row_digests(X)])
-    estimator.report_.digests = np.unique(np.array(list(digests), np.int64))
-
-
-def was_trained_on(estimator: Any, images: Sequence[Any], X: Any) -> NDArray[np.bool]:
-    """Return that for each of the images, given the features `X` that the estimator takes."""
-    seen = np.zeros(len(images), bool)
-    known = estimator.report_.digests if isinstance(estimator, Model) else None
-    if known is not None and len(known):
-        for found in filter(None, [list(map(file_digest, images)), row_digests(X)]):
-            digests = [digest or 0 for digest in found]
-            seen |= known[np.searchsorted(known, digests).clip(max=len(known) - 1)] == digests
-    if isinstance(estimator, CalibratedModel):
-        seen |= estimator._in_reference(X)
-    return seen
+    return data._take(kept)

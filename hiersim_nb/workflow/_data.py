@@ -1,238 +1,267 @@
-"""The data of a whole job as a `Dataset`, with labels that are in the tree."""
+"""Any input as a `Dataset`."""
 
+import io
+import json
 import os
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Sized
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils import check_consistent_length
-from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Features, FilePath, Indices
-from .._core.estimators import Model, configure, final_estimator
+from .._core.arrays import FilePath, scratch_matrix
 from .._core.limits import check_classes
-from .._core.options import check_integer, check_option
-from .._core.results import Bursts
-from .._core.sketches import as_matrix
-from .._core.tags import tag_form
-from .._core.trees import SEPARATOR, label_text, spellings
+from .._core.options import check_option
+from .._core.tags import indicator_matrix, tag_form
 from .._core.validation import as_input_error, check_no_gaps
-from .._io.feature_files import is_feature_file
-from .._io.images import image_list, thumbnails
-from ..datasets.reading import Dataset, read_labels
-from ..decision._bursts import choose_groups
+from .._io.feature_files import FeatureFile, is_feature_file
+from .._io.files import replacing
+from .._io.images import find_photographs, image_list, is_photograph
+from .._io.label_tables import listed_files
+from ..datasets.reading import Dataset, Reading, read_labels
 from ..errors import InputError
-from ..images._network import hash_weights
-from ..images.bag_of_words import DenseSiftBow
-from ..images.colour import ColorHistogram
-from ..images.combining import make_features
-from ..images.pretrained import PretrainedFeatures
-from ..tagging._base import Tagger
-from ..tagging._tree import keyword_tree
+from ..store._archive import read_model, write_model
 from ..taxonomy.tree import Taxonomy
-from ._described import Described, parts_of, read_described
+from ._copies import without_copies
+from ._labels import joined_labels
+from ._pages import write_table
+from ._run import check_same_features
+
+Source: TypeAlias = FilePath | pd.DataFrame | Dataset
+Data: TypeAlias = object  # one source or several, a list of images, or a matrix of features
 
 
-def as_dataset(
-    data: Any,
-    labels: Any,
-    n_jobs: int | None = -1,
-    verbose: bool = False,
-    lenient: bool = False,
-    **reading: Any,
-) -> Dataset:
-    if isinstance(data, Dataset | str | os.PathLike):
-        if labels is not None:
-            raise InputError("A folder, a table or a Dataset has its own labels. Leave out labels.")
-        if isinstance(data, Dataset):
-            return data
-        photos = (
-            read_described(data) if is_feature_file(data) else read_labels(data, lenient, **reading)
-        )
-        check_classes([] if photos.is_tagged else photos.labels)  # before any file is opened
-        return photos if lenient else photos._readable(n_jobs, verbose)
-    if labels is None:
+def _file_column(frame: pd.DataFrame, reading: Reading) -> object:
+    """Return the heading of a DataFrame's photographs, or None if it holds features."""
+    if reading.image is not None and reading.image not in frame:
+        raise InputError(f"The DataFrame has no column {reading.image!r}.")
+    found = (heading for heading, cells in frame.head().items() if any(map(is_photograph, cells)))
+    return reading.image or next(found, None)
+
+
+def find_sources(data: Data, reading: Reading) -> list[Source]:
+    """Decide what an input is. Images and features in memory become a `Dataset` at once."""
+    if isinstance(data, pd.DataFrame):
+        is_matrix = _file_column(data, reading) is None
+    else:
+        is_matrix = getattr(data, "ndim", 0) == 2 and np.result_type(data).kind in "biuf"
+    items = [data] if is_matrix or isinstance(data, _SOURCES) else image_list(data)
+    if is_matrix or not all(isinstance(item, _SOURCES) for item in items):
+        if not is_matrix and np.ndim(items[0]) != 1:
+            return [Dataset(items, [])]
+        X: Any = data if is_matrix else np.asarray(items)
+        return [Dataset(list(range(X.shape[0])), [], features=X.tocsr() if issparse(X) else X)]
+    sources = [item for item in items if isinstance(item, _SOURCES)]
+    for path in sources:
+        may_have_gone = sources[1:] and is_photograph(path)  # then it is skipped later
+        if isinstance(path, str | os.PathLike) and not may_have_gone and not Path(path).exists():
+            raise InputError(f"{path} does not exist.")
+    return sources
+
+
+_SOURCES = str, os.PathLike, pd.DataFrame, Dataset
+
+
+def is_folder(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).is_dir()
+
+
+def is_table(source: Source) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, pd.DataFrame)
+    suffixes = ".csv", ".tsv", ".tab", ".txt", ".xlsx"
+    return Path(source).suffix.lower() in suffixes and not is_folder(source)
+
+
+def is_held(source: Source) -> bool:
+    """Whether a source is read whole, and not row by row."""
+    return isinstance(source, Dataset) or is_feature_file(source)
+
+
+def list_photographs(
+    sources: Iterable[Source], reading: Reading
+) -> Iterator[tuple[FilePath, dict[str, object]]]:
+    """Yield each photograph, with the other cells of its row if it is in a table."""
+    for source in sources:
+        if isinstance(source, Dataset):
+            yield from ((path, {}) for path in source.paths)
+        elif isinstance(source, pd.DataFrame):
+            column = _files_of(source, reading)
+            for row in source.to_dict("records"):
+                yield row.pop(column), {str(heading): cell for heading, cell in row.items()}
+        elif is_table(source):
+            for path, pairs in listed_files(Path(source), reading.image, reading.encoding):
+                cells: dict[str, object] = {}
+                for heading, cell in pairs:
+                    while heading in cells:
+                        heading += "_"
+                    cells[heading] = cell
+                yield path, cells
+        elif is_folder(source):
+            yield from ((file, {}) for _, file in find_photographs(source))
+        else:
+            yield source, {}
+
+
+def _files_of(frame: pd.DataFrame, reading: Reading) -> object:
+    column = _file_column(frame, reading)
+    if column is None or not all(isinstance(x, str | os.PathLike) for x in frame[column]):
+        raise InputError("The DataFrame needs a column with the file of every photograph.")
+    return column
+
+
+def _read_frame(frame: pd.DataFrame, reading: Reading) -> Dataset:
+    """Read a DataFrame as the table that it would be on disk. Its paths start from here."""
+    column, frame = _files_of(frame, reading), frame.copy()
+    given = {Path(path).absolute(): Path(path) for path in frame[column]}
+    frame[column] = [Path(path).absolute() for path in frame[column]]
+    with TemporaryDirectory() as folder:
+        write_table(table := Path(folder, "DataFrame.csv"), frame)
+        data = read_labels(table, reading._replace(image=str(column), encoding="utf-8"))
+    return replace(data, paths=[given.get(path, path) for path in data.paths])
+
+
+def _read_features(path: FilePath, labelled: bool) -> Dataset:
+    file, describer = FeatureFile(path), None
+    if "describer" in file.keys:
+        describer = read_model(io.BytesIO(file.array("describer").tobytes()), path)
+    names = file.texts("paths") or list(range(file.shape[0]))
+    labels, groups = file.labels() if labelled else [], file.texts("groups")
+    tree = Taxonomy(*json.loads(text[0])) if (text := file.texts("taxonomy", 1)) else None
+    own_groups = groups and [group or None for group in groups]
+    data = Dataset(names, labels, tree, own_groups, None, file.matrix(), describer)
+    if "" not in labels:
+        return data
+    if not (kept := [k for k, label in enumerate(labels) if label != ""]):
+        raise InputError(f"{path}: all its labels are blank.")
+    message = f"{path}: skipped {len(labels) - len(kept)} of {len(labels)} rows"
+    warnings.warn(f"{message}, which have no label.", stacklevel=1)
+    return data._take(kept)
+
+
+def write_features(path: FilePath, data: Dataset) -> None:
+    """Write an .npz file. A row whose label is not known has a blank one."""
+    arrays = {"X": data.features, "paths": list(map(str, data._names))}
+    if any(isinstance(own, list) for own in data.labels):
+        tags = sorted({tag for own in data.labels for tag in own})
+        arrays["labelled"] = [own != "" for own in data.labels]
+        arrays |= {"Y": indicator_matrix(data.labels, tags).view(np.uint8), "tags": tags}
+    elif data.labels:
+        arrays["y"] = data.labels
+    if data.groups:
+        arrays["groups"] = [group or "" for group in data.groups]
+    if tree := data.taxonomy:
+        arrays["taxonomy"] = [json.dumps([tree.names, tree.parents, tree.readable_names])]
+    write_model(data.describer, saved := io.BytesIO(), Path(path).resolve().parent)
+    arrays["describer"] = np.frombuffer(saved.getbuffer(), np.uint8)
+    with replacing(path) as file:
+        np.savez(file, **arrays)
+
+
+def read_labelled(source: Source, reading: Reading, others: list[Source]) -> Dataset:
+    """Read one source with its labels, and with the options that apply to it among the `others`."""
+    if is_folder(source) and not all(map(is_folder, others)):  # the headings are the tables'
+        tags = "xmp" if reading.tags == "xmp" else None
+        group = "none" if reading.group == "none" else None
+        reading = reading._replace(image=None, label=None, tags=tags, group=group)
+    elif reading.tags == "xmp" and not is_folder(source) and any(map(is_folder, others)):
+        reading = reading._replace(tags=None)
+    if isinstance(source, pd.DataFrame):
+        return _read_frame(source, reading)
+    if is_photograph(source) or (isinstance(source, Dataset) and not source.labels):
         raise InputError("Give labels with the images; or a folder, a table or a Dataset.")
+    if isinstance(source, Dataset):
+        return source
+    if is_feature_file(source):
+        return _read_features(source, labelled=True)
+    return read_labels(Path(source), reading)
+
+
+def _with_labels(data: Dataset, labels: Any) -> Dataset:
     with as_input_error():
-        check_consistent_length(data, labels)
+        check_consistent_length(data.paths, labels)
     check_option("labels", labels, Sized, len, "a list of one or more")
     if np.asarray(labels, object).ndim > 1 or any(
         isinstance(x, list | tuple | set) for x in labels
     ):
         if tag_form(labels) != "lists":
             raise InputError("Give each image's tags as a list of strings.")
-        return Dataset(data, [list(tags) for tags in labels])
+        return replace(data, labels=[list(tags) for tags in labels])
     check_no_gaps(labels)
-    return Dataset(data, list(labels))
+    return replace(data, labels=list(labels))
 
 
-def labels_in(data: Dataset, taxonomy: Taxonomy) -> list[Any]:
-    """Return the labels of `data` in a form that `taxonomy` knows, or say which it does not."""
-    known = {label: label for label in data.labels}
-    for label in known:
-        if "%" in label_text(label) and not taxonomy._directory.matches(label_text(label)):
-            known[label] = unquote(label)  # the name of a folder that was made for review
-        elif data.taxonomy and len(taxonomy._directory.matches(label_text(label))) > 1:
-            known[label] = SEPARATOR.join(data.taxonomy.path(label))
-    taxonomy._find(known.values())
-    return [known[label] for label in data.labels]
+def join(parts: list[Dataset], tree: Taxonomy | None = None) -> Dataset:
+    """Return the rows of all the parts, with labels that are matched to one tree."""
+    if len(parts) == 1:
+        return parts[0]
+    if len({part.features is None for part in parts}) > 1:
+        raise InputError("Give either photographs or .npz files of features, not both.")
+    paths, X = [path for part in parts for path in part.paths], None
+    if parts[0].features is not None:
+        matrices = [np.asarray(part.features) for part in parts]
+        if len(widths := {matrix.shape[1] for matrix in matrices}) > 1:
+            raise InputError(f"The files have different numbers of features: {sorted(widths)}.")
+        check_same_features(*(part.describer for part in parts))
+        X = scratch_matrix(len(paths), widths.pop(), np.result_type(*matrices))
+        np.concatenate(matrices, out=X)
+    groups = None
+    if any(part.groups for part in parts):  # bursts are still looked for where the group is None
+        groups = [group for part in parts for group in part.groups or [None] * len(part)]
+    describer = next((part.describer for part in parts if part.describer is not None), None)
+    return Dataset(paths, *joined_labels(parts, tree), groups, None, X, describer)
 
 
-def training_labels(photos: Dataset, tree: Taxonomy | None) -> list[Any]:
-    """Return the labels, which must be in the tree."""
-    labels = (
-        labels_in(photos, tree) if tree else list(map(spellings(photos.labels).get, photos.labels))
-    )
-    check_classes(labels)
-    if len(set(labels)) < 2:
-        raise InputError(f"Training needs two classes or more, but there is only {labels[0]!r}.")
-    if tree is None or tree.height == 1:
-        warnings.warn(
-            "Without taxonomy= (--taxonomy) or nested folders, all mistakes cost the same.",
-            stacklevel=1,
-        )
-    elif tree._heights[tree._find(set(labels))].all():
-        message = f"No label is a leaf of the tree: {labels[0]!r} has classes below it."
-        warnings.warn(
-            f"{message} If another column holds them, use label= (--label).", stacklevel=1
-        )
-    return labels
+def as_dataset(
+    data: Data,
+    labels: object,
+    reading: Reading,
+    *,
+    labelled: bool = True,
+    tree: Taxonomy | None = None,
+    once: bool = False,
+) -> Dataset:
+    """Return any input as one `Dataset`. No photograph is decoded.
+
+    Unless it is to be `labelled`, a folder or a table only lists photographs. Several sources have
+    their labels matched to `tree`, or to one of their own. With `once`, copies count once.
+    """
+    sources = find_sources(data, reading)
+    if labelled and labels is None:
+        parts = [read_labelled(source, reading, sources) for source in sources]
+    elif any(map(is_held, sources)):
+        parts = [_unlabelled(source, reading) for source in sources]
+    else:
+        listed = list(list_photographs(sources, reading))
+        parts = [Dataset([path for path, _ in listed], [], columns=[row for _, row in listed])]
+    if labels is not None:
+        if any(map(_has_own_labels, sources)):
+            raise InputError("A folder, a table or a Dataset has its own labels. Leave out labels.")
+        parts = [_with_labels(join(parts), labels)]
+    whole = join(parts, tree)
+    check_classes([] if whole.is_tagged else whole.labels)
+    if reading.group == "none":
+        whole = replace(whole, groups=list(map(str, range(len(whole)))))
+    return without_copies(whole, list(map(len, parts))) if once else whole
 
 
-def respell_tags(lists: list[list[str]], known: Iterable[str] = ()) -> list[list[str]]:
-    spelling = spellings((tag for tags in lists for tag in tags), known)
-    return [list(dict.fromkeys(spelling[tag] for tag in tags)) for tags in lists]
+def _unlabelled(source: Source, reading: Reading) -> Dataset:
+    if isinstance(source, Dataset):
+        return replace(source, labels=[])
+    if isinstance(source, str | os.PathLike) and is_feature_file(source):
+        return _read_features(source, labelled=False)
+    return Dataset([path for path, _ in list_photographs([source], reading)], [])
 
 
-def training_tags(photos: Dataset, tree: Taxonomy | None) -> tuple[list[Any], Taxonomy | None]:
-    """Return the tags and their tree: the one given, or else that of their own paths."""
-    if len(photos) < 2 or not any(photos.labels):
-        raise InputError("Training needs two images or more, and some of them must have tags.")
-    if tree is None:
-        return keyword_tree(respell_tags(photos.labels))
-    tree._find(dict.fromkeys(tag for tags in photos.labels for tag in tags))
-    return photos.labels, tree
-
-
-def usable_groups(photos: Dataset) -> list[str] | None:
-    """Return the groups, unless they are kinds of classes, as in `image,group,species`."""
-    if photos.groups is None or photos.is_tagged:
-        return photos.groups
-    pairs = set(zip(photos.labels, photos.groups, strict=True))
-    if len(pairs) > len(set(photos.labels)) or len(pairs) == len(photos):
-        return photos.groups
-    warnings.warn(
-        "Each class lies within one group, so the column of groups cannot mark bursts to hold out. "
-        "It is not used for that.",
-        stacklevel=1,
-    )
-    return None
-
-
-def groups_of(
-    photos: Dataset, y: Any, describer: Any, X: Any, **run: Any
-) -> tuple[Indices, Bursts]:
-    """Return the groups for validation, given or found, and a sentence on them."""
-
-    def views() -> Iterator[Features]:
-        if (matrix := as_matrix(X)) is not None:
-            yield matrix
-        sift = any(isinstance(part, DenseSiftBow) for part in parts_of(describer))
-        if sift and len(y) <= 100_000 and (not isinstance(photos, Described) or photos.has_files):
-            small = thumbnails(image_list(photos.paths), 48, **run)
-            yield ColorHistogram(n_jobs=1).fit_transform(small)
-
-    return choose_groups(views(), np.unique(y, return_inverse=True)[1], usable_groups(photos))
-
-
-def check_request(model: Any, top: int | None = None, **asked: Any) -> Any:
-    """Return the model's last estimator, if it can do all that is `asked` and not None or False."""
-    if not hasattr(model, "predict"):
-        raise InputError(f"Expected a fitted model, not {model!r}. For a file, use load(path).")
-    check_is_fitted(model := final_estimator(model))
-    check_integer("top", 1 if top is None else top)
-    for name in [name for name, value in asked.items() if value is not None and value is not False]:
-        option = "Calibrating" if name == "calibrate" else f"{name}= (--{name.replace('_', '-')})"
-        if name == "probabilities":
-            if not hasattr(model, "predict_proba"):
-                old = "This tagger is from a release without probabilities. Train it again."
-                other = f"{option} needs a model from --method auto, or a tuned tagger."
-                raise InputError(
-                    old if hasattr(model, "cv_results_") and isinstance(model, Tagger) else other
-                )
-        elif isinstance(model, Tagger):
-            raise InputError(f"{option} is for classifiers, but this is a tagger.")
-        if name in ("accuracy", "unknown", "calibrate") and not hasattr(model, "predict_node"):
-            raise InputError(f"{option} needs a HierarchicalClassifier (--method auto).")
-        if name == "unknown" and model.novelties_ is None:
-            model.predict_unknown(None)  # it says why not, before any photograph is described
-    return model
-
-
-def tree_of(estimator: Any) -> Taxonomy | None:
-    measured_by = estimator.report_.taxonomy if isinstance(estimator, Model) else None
-    return getattr(estimator, "taxonomy", None) or measured_by
-
-
-def keywords_for(model: Any) -> bool | None:
-    """A classifier's test folder holds classes, whatever keywords its photographs carry."""
-    return None if isinstance(final_estimator(model), Tagger) else False
-
-
-def separator_for(model: Any) -> str | None:
-    """If a tagger knows a tag with a space in it, its test set is first split only at marks."""
-    last = final_estimator(model)
-    spaced = isinstance(last, Tagger) and any(" " in str(tag) for tag in last.classes_)
-    return ",;|" if spaced else None
-
-
-def split_by_known(labels: list[list[str]], known: Iterable[str]) -> list[list[str]]:
-    """If no cell was split, split at spaces those with a known tag in them, but keep that whole."""
-    known = sorted(known, key=len, reverse=True)
-    if any(tags[1:] for tags in labels) or not any(" " in tag for tag in known):
-        return labels
-    pattern = re.compile(rf"(?:{'|'.join(map(re.escape, known))})(?!\S)|\S+")
-    parts = [pattern.findall("".join(tags)) for tags in labels]
-    return [new if set(new) & set(known) else old for old, new in zip(labels, parts, strict=True)]
-
-
-def networks_in(model: Any) -> list[PretrainedFeatures]:
-    return [part for part in parts_of(model) if isinstance(part, PretrainedFeatures)]
-
-
-def default_features(photos: Dataset) -> str:
-    return "sift+color" if photos.is_tagged else "sift"
-
-
-def named_features(name: str, layers: bool, precision: str, run: Any, **options: Any) -> Any:
-    """Return the describer of this `name`. A network that stands alone may pool its `layers`."""
-    describer = configure(make_features(name, **options), **run)
-    for network in networks_in(describer):
-        pooling = "layers" if layers and network is describer else "summary"
-        network.set_params(pooling=pooling, precision=precision)
-    return describer
-
-
-def set_networks(model: Any, precision: str | None, folder: FilePath | None = None) -> None:
-    """Set the precision of a model's networks, and the `folder` to which one of them has moved."""
-    for network in networks_in(model) if precision else []:
-        network.set_params(precision=precision)
-    if folder is None:
-        return
-    if not (networks := networks_in(model)):
-        raise InputError("network= (--network) is for a model with a network, and this has none.")
-    if not Path(folder, "config.json").is_file():
-        raise InputError(f"{folder} is not a network's folder: it has no config.json.")
-    weights = hash_weights(Path(folder)) if networks[1:] else None
-    moved = [network for network in networks if getattr(network, "weights_hash_", "") == weights]
-    for network in moved or networks[:1]:  # each checks its weights when it is loaded
-        network.set_params(model=str(Path(folder).resolve()))
-
-
-def paths_or_positions(images: Any, n: int) -> list[Any]:
-    listed = list(images) if getattr(images, "ndim", 1) == 1 else []
-    return [x if isinstance(x, str | os.PathLike) else i for i, x in enumerate(listed or range(n))]
+def _has_own_labels(source: Source) -> bool:
+    if isinstance(source, Dataset):
+        return bool(source.labels)
+    if isinstance(source, pd.DataFrame):
+        return source.shape[1] > 1
+    return is_folder(source) or is_table(source) or is_feature_file(source)

@@ -3,182 +3,177 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import NearestNeighbors
 
 from .._core.arrays import FilePath, Indices, Matrix, Seed
-from .._core.estimators import last_step
 from .._core.messages import log
-from .._core.options import check_integer
-from .._io.images import decodable_rows
 from .._io.overwriting import check_replaceable
-from ..datasets.reading import Dataset, options_for, read_labels
+from ..datasets.reading import Dataset, Reading
+from ..decision import HierarchicalClassifier
 from ..errors import InputError
-from ..similarity.classifier import SimilarityClassifier
-from ..similarity.retrieval import SimilaritySearch
-from ._batches import (
-    describe_all,
-    feature_files,
-    input_paths,
+from ..similarity import SimilarityClassifier, SimilaritySearch
+from ._asking import Predictor, Question
+from ._batches import describe_all
+from ._data import (
+    Data,
+    Source,
+    as_dataset,
+    find_sources,
+    is_folder,
     is_table,
-    listed_photographs,
+    join,
+    read_labelled,
+    write_features,
 )
-from ._data import check_request, default_features, named_features
-from ._described import row_names, split_model, write_described
-from ._joining import join_datasets
-from ._pages import similar_page, write_page
+from ._learning import fit_features
+from ._pages import index_page, write_page, write_table
+from ._run import ModelSource, open_model, split_model, split_options
 
 
-def _photographs(inputs: list[Path], reading: dict[str, Any]) -> dict[str, Path]:
-    listed = listed_photographs(inputs, reading.get("image"), reading.get("encoding"))
-    return {os.path.abspath(path): path for path, _ in listed}  # noqa: PTH100
+def _places(data: Dataset) -> list[object]:
+    """Return what tells the rows apart: the full path of a file, or else the row's number."""
+    if not data._is_on_disk:
+        return list(range(len(data)))
+    return [os.path.abspath(path) for path in data.paths]  # noqa: PTH100 (no link is followed)
 
 
-def _labelled(inputs: list[Path], reading: dict[str, Any]) -> Dataset:
-    """Return what labels there are. Only if a column was named is it an error to have none."""
-    options, parts = options_for(inputs, reading), []
-    named = (
-        reading.get("label") or reading.get("tags") or reading.get("group") not in (None, "none")
-    )
-    for path in (path for path in inputs if path.is_dir() or is_table(path)):
-        try:
-            parts.append(read_labels(path, True, **options[path]))
-        except InputError as error:
-            if named:
-                raise
-            log.info(f"The features of {path} get no labels. {str(error).splitlines()[0]}")
+def _each_file_once(inputs: Data, reading: Reading) -> Dataset:
+    data = as_dataset(inputs, None, reading, labelled=False)
+    first: dict[object, int] = {}
+    for row, place in enumerate(_places(data)):
+        first.setdefault(place, row)
+    return data._take(list(first.values()))
+
+
+def _with_any_labels(data: Dataset, sources: list[Source], reading: Reading) -> Dataset:
+    """Add what labels the sources have. Only if a column was named is it an error to have none."""
+    parts, named = [], reading.label or reading.tags or reading.group not in (None, "none")
+    for source in sources:
+        if is_folder(source) or is_table(source) or (isinstance(source, Dataset) and source.labels):
+            try:
+                parts.append(read_labelled(source, reading._replace(lenient=True), sources))
+            except InputError as error:
+                if named:
+                    raise
+                log.info(f"Some features get no labels. {str(error).splitlines()[0]}")
     if len({part.is_tagged for part in parts}) > 1:
         log.info("A file of features cannot hold both tags and classes, so it gets the tags.")
         parts = [part for part in parts if part.is_tagged]
-    return join_datasets(parts, None, by_content=False) if parts else Dataset([], [])
-
-
-def _for_paths(data: Dataset, paths: list[Path]) -> Dataset:
-    place = {os.path.abspath(path): k for k, path in enumerate(data.paths)}  # noqa: PTH100
-    rows = [place.get(os.path.abspath(path)) for path in paths]  # noqa: PTH100
-
-    def column(values: Any, blank: Any) -> Any:
-        return values and [blank if k is None else values[k] for k in rows]
-
-    labels = column(data.labels, "")
-    return replace(data, paths=paths, labels=labels, groups=column(data.groups, None))
+    if not parts:
+        return data
+    known, row_of = join(parts), dict[object, int]()
+    for row, place in enumerate(_places(known)):
+        if (label := known.labels[row_of.setdefault(place, row)]) != known.labels[row]:
+            message = f"{place} is given twice, as {label!r} and as {known.labels[row]!r}."
+            raise InputError(f"{message} Correct or remove one.")
+    rows = list(map(row_of.get, _places(data)))
+    labels = ["" if k is None else known.labels[k] for k in rows]
+    groups = known.groups and [None if k is None else known.groups[k] for k in rows]
+    return replace(data, labels=labels, taxonomy=known.taxonomy, groups=groups)
 
 
 def embed(
-    inputs: Any,
+    inputs: Data,
     out: FilePath,
     *,
-    features: str | None = None,
-    model: Any = None,
+    features: str | BaseEstimator | None = None,
+    model: ModelSource | None = None,
     n_words: int = 1000,
-    precision: str = "auto",
     random_state: Seed = 0,
-    device: str = "cpu",
-    cache: FilePath | None = None,
-    n_jobs: int | None = -1,
-    verbose: bool = False,
-    **reading: Any,
+    **shared: Any,
 ) -> tuple[int, int]:
-    """Write the features of photographs to an .npz file, and return their shape.
+    """Write the features of photographs to an .npz file, with any labels, and return their shape.
 
     Parameters
     ----------
-    inputs : path or list of paths
-        Photographs, folders and tables. Files that cannot be read are left out with a warning.
-    out : path
-        The file to write.
-    features, n_words, precision, random_state, device, cache, n_jobs, verbose
+    inputs, out
+        Photographs, as for `predict_table`, and the file to write.
+    features, n_words, random_state, **shared
         As for `train`. SIFT learns its words from these photographs.
-    model : pipeline, optional
-        In place of those options: a fitted model, whose own features are written.
-    **reading
-        Options of `read_dataset` for the tables, such as `label="species"`.
+    model : pipeline or path, optional
+        In place of `features`: a fitted model, whose own features are written.
     """
+    reading, run = split_options(shared)
     if Path(out).suffix.lower() != ".npz":
         raise InputError(f"A file of features is known by its name, which must end in .npz: {out}")
-    describer = None if model is None else split_model(model)[0]
+    describer = None if model is None else split_model(open_model(model, run))[0]
     if model is not None and (features or describer is None):
         raise InputError(
             "Give either features= (--features), or a model that describes photographs."
         )
-    paths = list(_photographs(inputs := input_paths(inputs), reading).values())
-    check_replaceable(out, "a file of features", *inputs, *paths)
-    data = _labelled(inputs, reading)
+    sources = find_sources(inputs, reading)
+    check_replaceable(out, "a file of features", model, *sources)
+    data = _with_any_labels(_each_file_once(sources, reading), sources, reading)
+    if data.features is not None:
+        raise InputError("These data are features already.")
     if describer is None:
-        run = {"n_jobs": n_jobs, "device": device, "verbose": verbose, "cache": cache}
-        name, seed = features or default_features(data), random_state
-        describer = named_features(name, True, precision, run, n_words=n_words, random_state=seed)
-        paths = [paths[i] for i in decodable_rows(paths, n_jobs, verbose)]
-        X = describer.fit_transform(paths)
+        data, X = fit_features(data, features, n_words, random_state, run, layers=True)
     else:
-        paths, X = describe_all(describer, paths)
-    write_described(out, _for_paths(data, paths), X, describer)
+        data, X = describe_all(describer, replace(data, describer=describer))
+    write_features(out, replace(data, features=X))
     return X.shape[0], X.shape[1]
 
 
-def _search(last: Any, queries: Matrix, X: Matrix, top: int) -> tuple[Indices, Matrix]:
-    member = getattr(last, "estimators_", {}).get("similarity", last)
-    if isinstance(member, SimilarityClassifier):
-        return SimilaritySearch(FrozenEstimator(member)).fit(X).search(queries, top)
+def _search(last: BaseEstimator, queries: Matrix, X: Matrix, top: int) -> tuple[Indices, Matrix]:
+    if isinstance(last, HierarchicalClassifier):
+        last = last.estimators_.get("similarity")
+    if isinstance(last, SimilarityClassifier):
+        return SimilaritySearch(FrozenEstimator(last)).fit(X).search(queries, top)
     log.info("The model has no learned similarity, so the score is the cosine of its features.")
-    mean = X.mean(axis=0) * (len(X) > 2)  # of fewer, too little would be left
+    mean = X.mean(axis=0) if len(X) > 2 else 0  # of fewer, too little would be left
     index = NearestNeighbors(n_neighbors=min(top, len(X)), metric="cosine").fit(X - mean)
     distances, rows = index.kneighbors(queries - mean)
     return rows, 1 - distances
 
 
-def _described(model: Any, inputs: list[Path], reading: Any) -> tuple[list[Any], Matrix]:
-    """Return the names of the inputs' photographs, and what the last estimator takes for them."""
-    describer, head = split_model(model)
-    if files := feature_files(inputs, model):
-        names = [name for file in files for name in row_names(file)]
-        X = np.concatenate([file.matrix() for file in files]) if files[1:] else files[0].matrix()
-    else:
-        names, X = describe_all(describer, list(_photographs(inputs, reading).values()))
-    return names, np.asarray(last_step(head, X)[1])
-
-
 def similar(
-    model: Any,
-    queries: Any,
-    collection: Any,
+    model: ModelSource,
+    queries: Data,
+    collection: Data,
     *,
     top: int = 10,
     report: FilePath | None = None,
-    image: str | None = None,
-    encoding: str | None = None,
+    out: FilePath | BinaryIO | None = None,
+    **shared: Any,
 ) -> pd.DataFrame:
     """Return the photographs most like each query, in the columns query, rank, image and score.
 
     Parameters
     ----------
-    model : classifier, tagger or pipeline
-        A fitted model.
-    queries, collection : path or list of paths
-        Photographs, folders and tables, or else .npz files of features.
+    model, queries, collection, **shared
+        A model and two inputs, as for `predict_table`.
     top : int
         How many to find for each query.
     report : path, optional
         A folder in which to write index.html, with thumbnails for the first 100 queries.
-    image, encoding : str, optional
-        A table's column of files, and its encoding, if they are not recognised.
+    out : path or binary file, optional
+        Where to write the table as CSV.
     """
-    last, sources = check_request(model), [input_paths(queries), input_paths(collection)]
-    check_integer("top", top)
-    if report:
-        Path(report).mkdir(parents=True, exist_ok=True)
-        check_replaceable(Path(report, "index.html"), "a page of similar photographs")
-    reading = {"image": image, "encoding": encoding}
-    (asked, Q), (names, X) = (_described(model, inputs, reading) for inputs in sources)
-    found = [
-        {"query": query, "rank": rank, "image": names[row], "score": float(score)}
-        for query, rows, scores in zip(asked, *_search(last, Q, X, top), strict=True)
-        for rank, (row, score) in enumerate(zip(rows, scores, strict=True), start=1)
-    ]
-    if report:
-        write_page(Path(report, "index.html"), similar_page(found))
-    return pd.DataFrame(found)
+    reading, run = split_options(shared)
+    predictor = Predictor(open_model(model, run), Question(top))
+    page = index_page(report, "a page of similar photographs") if report else None
+    sources = [find_sources(inputs, reading) for inputs in (queries, collection)]
+    if isinstance(out, str | os.PathLike):
+        check_replaceable(out, "a table of similar photographs", model, *sources[0], *sources[1])
+    (asked, Q), (held, X) = (
+        describe_all(predictor.model, _each_file_once(own, reading)) for own in sources
+    )
+    rows, scores = _search(predictor.last, np.asarray(Q), np.asarray(X), top)
+    names = held._names
+    table = pd.DataFrame(
+        {"query": query, "rank": k + 1, "image": names[row], "score": float(scores[i, k])}
+        for i, query in enumerate(asked._names)
+        for k, row in enumerate(rows[i])
+    )
+    if page:
+        found = list(zip(asked.paths[:100], rows, scores, strict=False))
+        write_page(page, "similar", title="Similar photographs", found=found, images=held.paths)
+    if out:
+        write_table(out, table.round(4))
+    return table

@@ -1,0 +1,257 @@
+"""A model on labelled photographs that it has not seen: its measures, and new thresholds."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from .. import metrics
+from .._core.arrays import Features, FilePath
+from .._core.estimators import Model
+from .._core.folds import group_codes
+from .._core.messages import quote_some, report_trained_on
+from .._core.results import Answers
+from .._core.tags import indicator_matrix, tag_form, zero_one_matrix
+from .._core.trees import flat_tree, label_text, spellings
+from .._io.output import shown_names
+from .._io.overwriting import check_replaceable
+from ..datasets.reading import Dataset, Reading
+from ..decision import HierarchicalClassifier
+from ..errors import InputError
+from ..metrics._heights import prediction_heights
+from ..metrics._tag_intervals import margins, mean_average_precision, pseudo_values, tag_table
+from ..store import save
+from ..tagging._tree import implied_tags
+from ..taxonomy.tree import Taxonomy
+from ._asking import Predictor, Question
+from ._batches import describe_all, each_batch
+from ._copies import are_among, digests
+from ._data import Data, as_dataset, join
+from ._labels import labels_in, respell_tags
+from ._pages import index_page, write_page
+from ._run import ModelSource, open_model, split_options
+
+
+def _test_data(predictor: Predictor, data: Data, labels: Any, reading: Reading) -> Dataset:
+    tagger, classes = predictor.is_tagger, predictor.last.classes_
+    if tagger and labels is not None and tag_form(labels) in ("matrix", "frame", "sparse"):
+        names = np.asarray(getattr(labels, "columns", classes), str)
+        labels = [names[row].tolist() for row in zero_one_matrix(labels)]
+    if tagger and not reading.separator and any(" " in str(tag) for tag in classes):
+        reading = reading._replace(separator=",;|")  # see _split_by_known
+    # A classifier's test folder holds classes, whatever keywords its photographs carry.
+    reading = reading._replace(lenient=True, keywords=tagger)
+    test = as_dataset(data, labels, reading, tree=predictor.tree)
+    if tagger != test.is_tagged:
+        has, needs = ("classes", "tags") if tagger else ("tags", "classes")
+        raise InputError(f"The model predicts {needs}, but the data hold {has}.")
+    return test
+
+
+def _new_rows(last: BaseEstimator, data: Dataset, X: Features) -> Dataset:
+    """Return the photographs that were not trained on, with their features."""
+    seen = np.zeros(len(data), bool)
+    if isinstance(last, Model) and (known := last.report_.digests) is not None and len(known):
+        seen |= are_among(digests(data, X), known)
+    if isinstance(last, HierarchicalClassifier):  # also if `train` did not fit it
+        seen |= last._in_reference(X)
+    return replace(data, features=X)._take(np.flatnonzero(~seen).tolist())
+
+
+def _answered(predictor: Predictor, test: Dataset) -> Iterator[tuple[Dataset, Answers]]:
+    """Yield each batch's photographs that are readable and new, and the answers for them."""
+    trained_on = total = 0
+    for batch, X in each_batch(predictor.model, test):
+        new = _new_rows(predictor.last, batch, X)
+        trained_on, total = trained_on + len(batch) - len(new), total + len(batch)
+        if new:
+            yield replace(new, features=None), predictor.answers(new.features)
+    report_trained_on(trained_on, total)
+
+
+def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> dict[str, object]:
+    classes, tree, k = predictor.last.classes_, predictor.tree, predictor.question.top or 5
+    if tree is None:
+        spelling = spellings(test.labels, classes)
+        test = replace(test, labels=[spelling[label] for label in test.labels])
+        tree = Taxonomy(*flat_tree(sorted(set(map(label_text, [*classes, *test.labels])))))
+    test = replace(test, labels=labels_in(test, tree))
+    present = np.unique(test.labels)
+    if len(unseen := present[~np.isin(tree._find(present), tree._find(classes))]):
+        warnings.warn(f"Not trained on, and so never right: {quote_some(unseen)}.", stacklevel=3)
+
+    # The scores of all photographs might not fit in memory, but their measures are means.
+    sums = defaultdict[str, float](float)
+    images, truth, best, nodes, leads, some_truth, some_p = [], [], [], [], [], [], []
+    every = 1 + len(test) * len(classes) // 1_000_000  # the page's curve needs only some rows
+    for batch, answers in _answered(predictor, test):
+        scored = batch.labels, answers.scores, classes, tree, k
+        for name, mean in metrics.classification_scores(*scored).items():
+            total = mean * len(batch)
+            sums[name] += total if name == "ranking_precision" else round(total)
+        sums[f"top_{k}_distance"] += metrics.top_k_distance(*scored) * len(batch)
+        images += batch.paths
+        truth += batch.labels
+        best += list(classes[answers.scores.argmax(axis=1)])
+        leads += list(np.diff(np.sort(answers.scores)[:, -2:])[:, 0])
+        nodes += [] if answers.nodes is None else list(answers.nodes)
+        if page and answers.probabilities is not None:
+            some_truth += batch.labels[::every]
+            some_p += list(answers.probabilities[::every].copy())
+    results: dict[str, object] = {
+        **{name: total / len(truth) for name, total in sums.items()},
+        "mistake_height": metrics.mistake_height(truth, best, tree),
+        **metrics.hierarchical_prf(truth, best, tree),
+        "accuracy_by_level": metrics.accuracy_by_level(truth, best, tree),
+    }
+    if nodes:
+        results["node_accuracy"] = metrics.node_accuracy(truth, nodes, tree)
+        results["node_specificity"] = metrics.specificity(nodes, classes, tree)
+    results["n_images"] = len(truth)
+    if page:
+        from ..plots import plot_back_off, plot_confusion  # late: it loads matplotlib
+
+        curve = None
+        if some_p:
+            curve = metrics.correctness_specificity_curve(some_truth, some_p, classes, tree)
+        heights = prediction_heights(truth, best, tree)
+        worst = np.lexsort((-np.array(leads), -heights))[: min(24, np.count_nonzero(heights))]
+        write_page(
+            page,
+            "classes",
+            title=f"{len(truth)} photographs, {len(classes)} classes",
+            results=results,
+            tree=tree,
+            back_off=None if curve is None else plot_back_off(curve),
+            confusion=plot_confusion(truth, best, tree),
+            mistakes=[(images[i], truth[i], best[i], heights[i]) for i in worst],
+        )
+    return results
+
+
+def _split_by_known(labels: list[list[str]], known: list[str]) -> list[list[str]]:
+    """If no cell was split, split at spaces those with a known tag in them, but keep that whole."""
+    if any(tags[1:] for tags in labels) or not any(" " in tag for tag in known):
+        return labels
+    longest_first = map(re.escape, sorted(known, key=len, reverse=True))
+    pattern = re.compile(rf"(?:{'|'.join(longest_first)})(?!\S)|\S+")
+    parts = [pattern.findall("".join(tags)) for tags in labels]
+    return [new if set(new) & set(known) else old for old, new in zip(labels, parts, strict=True)]
+
+
+def _tag_results(predictor: Predictor, test: Dataset, page: Path | None) -> dict[str, object]:
+    known, tree = list(map(str, predictor.last.classes_)), predictor.tree
+    labels = _split_by_known(test.labels, known)
+    labels = implied_tags(labels, tree) if tree else respell_tags(labels, known)
+    if unseen := sorted({tag for tags in labels for tag in tags} - set(known)):
+        message = f"Tags not seen in training, and so never found: {quote_some(unseen)}."
+        warnings.warn(message, stacklevel=3)
+
+    # Average precision needs all scores at once. Beyond 20 million, it takes evenly spaced rows.
+    every, padding = 1 + len(test) * len(known) // 20_000_000, ((0, 0), (0, len(unseen)))
+    wanted, given, some, some_given, scores, p = [], list[list[str]](), [], [], [], []
+    for batch, answers in _answered(predictor, replace(test, labels=labels)):
+        wanted += batch.labels
+        given += answers.tags or []
+        some.append(batch._take(range(0, len(batch), every)))
+        some_given += given[-len(batch) :: every]
+        scores.append(np.pad(answers.scores[::every].astype(np.float32), padding))
+        if page and answers.probabilities is not None:
+            p.append(np.pad(answers.probabilities[::every].astype(np.float32), padding))
+    shown, F = join(some), np.concatenate(scores)
+    truth, found = (indicator_matrix(own, known + unseen) for own in (shown.labels, some_given))
+    results: dict[str, object] = {**metrics.tag_scores(wanted, given)}
+    results |= {"unseen_tags": unseen, "n_images": len(wanted)}
+    results["mean_average_precision"] = mean_average_precision(truth, F)
+    if tree:
+        results["hierarchical_f1"] = results["pooled_f1"]
+    if page:
+        from ..plots import plot_reliability  # late: it loads matplotlib
+
+        names, errors = np.array([*shown_names(known, tree), *unseen]), np.sum(truth != found, 1)
+        worst = np.argsort(-errors, kind="stable")[: min(24, np.count_nonzero(errors))]
+        groups = group_codes(shown.groups, len(shown)) if shown.groups else None
+        each = tag_table(truth, found, F, list(names)).query("images + answers > 0")
+        write_page(
+            page,
+            "tags",
+            title=f"{len(shown)} photographs, {len(names)} tags",
+            results=results,
+            margins=margins(pseudo_values(truth, found, F, groups)).dropna().to_dict(),
+            reliability=plot_reliability(truth, np.concatenate(p)) if p else None,
+            worst=[(shown.paths[i], [*names[truth[i]]], [*names[found[i]]]) for i in worst],
+            tags=each.sort_values("images", ascending=False, kind="stable").itertuples(),
+        )
+    return results
+
+
+def evaluate(
+    model: ModelSource,
+    data: Data,
+    labels: object = None,
+    *,
+    top: int | None = None,
+    accuracy: float | None = None,
+    report: FilePath | None = None,
+    **shared: Any,
+) -> dict[str, Any]:
+    """Return all measures of a model by name, as `hiersim evaluate` prints them.
+
+    Parameters
+    ----------
+    model : classifier, tagger, pipeline or path
+        A fitted model, or its file.
+    data, labels, **shared
+        As for `train`. Photographs that the model was trained on are left out, with a warning.
+    top : int, optional
+        The k of the top-k measures, by default 5. For a tagger, how many tags to give an image.
+    accuracy : float, optional
+        Also measure the safe answers that are promised to be right at this rate.
+    report : path, optional
+        A folder in which to write index.html: the figures, plots, and the worst mistakes.
+    """
+    reading, run = split_options(shared)
+    predictor, page = Predictor(open_model(model, run), Question(top, accuracy)), None
+    test = _test_data(predictor, data, labels, reading)
+    if report:
+        if not test._has_pictures:
+            raise InputError("A report shows images, but these features have no `paths` to any.")
+        page = index_page(report, "a report")
+        predictor.question = Question(top, accuracy, probabilities=predictor.has_probabilities)
+    return (_tag_results if predictor.is_tagger else _class_results)(predictor, test, page)
+
+
+def calibrate(
+    model: ModelSource,
+    data: Data,
+    labels: object = None,
+    *,
+    out: FilePath | None = None,
+    **shared: Any,
+) -> BaseEstimator:
+    """Return a copy of a default classifier with the thresholds of a new place.
+
+    This is `hiersim calibrate`: it calls `conformalize` with the photographs that were not trained
+    on, and saves the model in `out` if that is given. The other parameters are as for `evaluate`.
+    """
+    reading, run = split_options(shared)
+    predictor = Predictor(open_model(deepcopy(model), run), Question())
+    predictor.require_default("Calibrating")
+    if out:
+        check_replaceable(out, "a model")
+    test = _test_data(predictor, data, labels, reading)
+    test = replace(test, labels=labels_in(test, predictor.last.taxonomy_))
+    test, X = describe_all(predictor.model, test)
+    new = _new_rows(predictor.last, test, X)
+    report_trained_on(len(test) - len(new), len(test))
+    predictor.last.conformalize(new.features, new.labels)
+    if out:
+        save(predictor.model, out)
+    return predictor.model

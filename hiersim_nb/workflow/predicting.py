@@ -1,0 +1,245 @@
+"""A model's answers as a table: whole, or written as they come by a job that can be resumed."""
+
+import os
+import warnings
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from .._core.arrays import Features, FilePath
+from .._core.messages import log
+from .._io.cache import digest
+from .._io.files import is_stream, not_output
+from .._io.jobs import open_job
+from .._io.keywords import write_sidecars
+from .._io.overwriting import check_replaceable, note_answers
+from ..datasets.reading import Dataset
+from ..decision import HierarchicalClassifier
+from ..images import PretrainedFeatures
+from ..metrics._heights import rank_columns
+from ._asking import Predictor, Question
+from ._batches import batch_size, check_input, describe_batches, each_batch
+from ._copies import file_digest
+from ._data import Data, as_dataset, find_sources, is_held, is_table, list_photographs
+from ._pages import table_bytes
+from ._run import ModelSource, open_model, parts_of, split_options
+from .review import Sorter
+
+
+def _answer_table(predictor: Predictor, batch: Dataset, X: Features) -> pd.DataFrame:
+    answers, (top, accuracy, *_, probabilities) = predictor.answers(X), predictor.question
+    classes, tree, p = predictor.last.classes_, predictor.tree, answers.probabilities
+    table = pd.DataFrame({"image": pd.Series(batch._names, dtype=object)})
+
+    def add(heading: str, labels: Iterable[object], name: str) -> None:
+        table[heading] = pd.Series(labels, dtype=object)
+        if tree and tree.readable_names:
+            table[name] = pd.Series(tree.readable(labels), dtype=object)
+
+    if answers.tags is not None:
+        table["tags"] = answers.tags
+        if probabilities and p is not None:
+            place = {str(tag): t for t, tag in enumerate(classes)}
+            found = [{t: float(p[i, place[t]]) for t in own} for i, own in enumerate(answers.tags)]
+            table["tags"] = [sorted(own, key=own.__getitem__, reverse=True) for own in found]
+            table["probabilities"] = [sorted(own.values(), reverse=True) for own in found]
+        if tree and tree.readable_names:
+            table["names"] = table["tags"].map(tree.readable)
+        return table
+    best, *others = rank_columns(answers.scores, min(top or 1, predictor.allowed.sum())).T
+    chance = None if p is None else p[np.arange(len(p)), best].astype(float)
+    add("label", classes[best], "name")
+    if answers.nodes is not None:
+        table["probability"] = chance
+        add("node", answers.nodes, "node_name")
+        table["node_probability"] = np.asarray(answers.node_probabilities, float)
+    for k, column in enumerate(others, start=2):
+        add(f"label_{k}", classes[column], f"name_{k}")
+    if probabilities and accuracy is None:
+        table["probability"] = chance
+    if answers.unknown is not None:
+        table["unknown"] = answers.unknown
+    return table
+
+
+def _carry_columns(table: pd.DataFrame, batch: Dataset, headings: list[str]) -> pd.DataFrame:
+    """Add the input's own columns. One that has the name of ours becomes `given_label` or such."""
+    for heading in headings:
+        name = heading
+        while name in table or (name != heading and name in headings):
+            name = f"given_{name}"
+        table[name] = [cells.get(heading, "") for cells in batch.columns or []]
+    return table
+
+
+def predict_table(
+    model: ModelSource,
+    images: Data,
+    *,
+    top: int | None = None,
+    accuracy: float | None = None,
+    unknown: bool = False,
+    allow: Iterable[object] | FilePath | None = None,
+    probabilities: bool = False,
+    **shared: Any,
+) -> pd.DataFrame:
+    """Return a model's answers as a table, with the columns of `hiersim predict`.
+
+    Parameters
+    ----------
+    model : classifier, tagger, pipeline or path
+        A fitted model, or its file.
+    images, **shared
+        As for `train`, but without labels. The column `image` holds each one's path, or else its
+        position. A table's other columns follow the answers.
+    top : int, optional
+        How many labels or tags to give.
+    accuracy : float, optional
+        Adds `probability`, and the safe `node` for this rate with its `node_probability`.
+    unknown : bool
+        Adds `unknown`: whether the photograph is unlike the training set, at 5% false alarms.
+    allow : list or path, optional
+        The classes or branches to which the answers are restricted, or a file with one a line.
+    probabilities : bool
+        Adds the best label's `probability`, or for a tagger the list of its tags' `probabilities`.
+    """
+    reading, run = split_options(shared)
+    question = Question(top, accuracy, unknown, allow, probabilities)
+    predictor = Predictor(open_model(model, run), question, reading.encoding)
+    data = as_dataset(images, None, reading, labelled=False)
+    headings = list(dict.fromkeys(heading for cells in data.columns or [] for heading in cells))
+    tables = [
+        _carry_columns(_answer_table(predictor, batch, X), batch, headings)
+        for batch, X in each_batch(predictor.model, data)
+    ]
+    table = pd.concat(tables, ignore_index=True)
+    if not data._is_on_disk:  # none was skipped, and a batch numbers its images from 0
+        table["image"] = pd.Series(data._names, dtype=object)
+    return table
+
+
+def _as_text(table: pd.DataFrame, classes: Iterable[object]) -> pd.DataFrame:
+    """Tags get spaces between them, or semicolons if one has a space, so they can be read back."""
+    table = table.round(4)
+    separator = "; " if any(" " in str(tag) for tag in classes) else " "
+    formats = {
+        "unknown": lambda flag: "true" if flag else "false",
+        "tags": separator.join,
+        "probabilities": lambda own: separator.join(f"{p:.4f}" for p in own),
+        "names": "; ".join,
+    }
+    return table.assign(**{k: table[k].map(how) for k, how in formats.items() if k in table})
+
+
+def _stamp(path: FilePath) -> list[int] | None:
+    """Tell apart files of one name, as on two camera cards. A missing file has None."""
+    try:
+        with Path(path).open("rb") as file:
+            return [os.fstat(file.fileno()).st_size, zlib.crc32(file.read(2**14))]
+    except (OSError, ValueError):
+        return None
+
+
+def write_predictions(
+    model: FilePath,
+    inputs: Data,
+    out: FilePath | BinaryIO,
+    *,
+    resume: bool = False,
+    xmp: bool = False,
+    sort_into: FilePath | None = None,
+    **options: Any,
+) -> int:
+    """Write a model's answers as CSV, batch by batch, and return the number of rows.
+
+    Parameters
+    ----------
+    model, inputs, **options
+        A model file, and the inputs and options of `predict_table`.
+    out : path or binary file
+        A path is written only once the table is whole. Until then the rows are in `out.part`.
+    resume : bool
+        Whether to go on with a run that broke off. If there is none, it starts.
+    xmp : bool
+        Also add the answers, as keywords, to a sidecar file beside each photograph.
+    sort_into : path, optional
+        Also copy the photographs as `sort_into` does. The default `accuracy` is then 0.95.
+    """
+    question = Question(**{key: options.pop(key) for key in Question._fields if key in options})
+    reading, run = split_options(options)
+    predictor = Predictor(open_model(model, run), question, reading.encoding)
+    sources = find_sources(inputs, reading)
+    list(not_output(out, [model, question.allow, *sources]))
+    is_file = isinstance(out, str | os.PathLike) and not is_stream(out)
+    # Photographs may be too many to hold, so their list goes straight into the job's journal.
+    held = (
+        as_dataset(sources, None, reading, labelled=False) if any(map(is_held, sources)) else None
+    )
+    check_input(predictor.model, held)
+    firsts = [next(list_photographs([source], reading))[1] for source in filter(is_table, sources)]
+    headings = [] if held else list(dict.fromkeys(key for cells in firsts for key in cells))
+
+    def items() -> Iterator[list[object]]:
+        if held:
+            yield from ([str(name), {}, None] for name in held._names)
+            return
+        for path, cells in list_photographs(sources, reading):
+            [path] = not_output(out, [path])
+            row = {key: "" if pd.isna(cell) is True else str(cell) for key, cell in cells.items()}
+            yield [str(path), row, _stamp(path)]
+
+    sorter = None
+    if sort_into:
+        predictor.require_classifier("sort_into= (--sort-into)")
+        if isinstance(predictor.last, HierarchicalClassifier):
+            predictor.question = question._replace(accuracy=question.accuracy or 0.95)
+        listed = (path for path, _ in list_photographs([held] if held else sources, reading))
+        sorter = Sorter(sort_into, listed, predictor.last.classes_)
+    # Half a table from one model and half from another would look like a whole one.
+    networks = parts_of(predictor.model, PretrainedFeatures)
+    settings = predictor.question._asdict() | {
+        "allow": predictor.allowed.tolist(),
+        "model": file_digest(model),
+        "precision": [[part._title(), part._settings()["precision"]] for part in networks],
+        "features": held and joblib.hash([held.paths, held.features], coerce_mmap=True),
+        "version": digest(),
+        "sort_into": str(sort_into),
+        "xmp": xmp,
+    }
+    missing, failures = set[str](), 0
+
+    def journal_batches() -> Iterator[Dataset]:
+        for batch in job.batches(batch_size()):
+            missing.update(path for path, _, stamp in batch if stamp is None)
+            yield Dataset([item[0] for item in batch], [], columns=[item[1] for item in batch])
+
+    if is_file:
+        check_replaceable(out, "a table of answers")
+    with open_job(out, settings, items(), resume, lambda x: not held and not _stamp(x[0])) as job:
+        done, skipped = job.progress.done, job.progress.skipped
+        batches = held._batches(batch_size(), done) if held else journal_batches()
+        for batch, X, size in describe_batches(
+            predictor.model, batches, job.total, missing, done, skipped
+        ):
+            rows = b""
+            if batch:
+                table = _answer_table(predictor, batch, X)
+                if sorter:
+                    sorter(table)
+                if xmp:
+                    failures += write_sidecars(table, predictor.tree)
+                table = _carry_columns(_as_text(table, predictor.last.classes_), batch, headings)
+                rows = table_bytes(table, header=not job.progress.size)
+            job.write(rows, size, job.progress.skipped + size - len(batch))
+    if is_file:
+        note_answers(Path(out).resolve())
+    if failures:
+        warnings.warn(f"The keywords of {failures} images could not be written.", stacklevel=2)
+    if sorter:
+        log.info(str(sorter))
+    return int(job.total - job.progress.skipped)
