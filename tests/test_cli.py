@@ -20,31 +20,24 @@ def model(hiersim, photos, tmp_path_factory):
     return path
 
 
-def in_new_process(code, *arguments):
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-
-def test_one_seed_gives_one_file_in_any_process(hiersim, photos, model, tmp_path):
-    train = ["train", photos / "train", *SMALL, "--out"]
-    in_new_process(
-        "from hiersim_nb.cli import main; main()", *train, tmp_path / "same", "--jobs", 1
-    )
-    hiersim(*train, tmp_path / "other", "--seed", 1)
-    assert (
-        (tmp_path / "same").read_bytes() == model.read_bytes() != (tmp_path / "other").read_bytes()
-    )
-
-
-def test_a_new_process_predicts_the_same_without_heavy_imports(photos, model):
+def test_a_new_process_trains_and_predicts_the_same_without_heavy_imports(
+    hiersim, photos, model, tmp_path
+):
     code = (
         "import sys, json, hiersim_nb, hiersim_nb.cli;"
-        "paths = hiersim_nb.read_dataset(sys.argv[2]).paths;"
-        "print(json.dumps(hiersim_nb.load(sys.argv[1]).decision_function(paths).tolist()));"
+        "hiersim_nb.cli.main(sys.argv[2:], standalone_mode=False);"
+        "paths = hiersim_nb.read_dataset(sys.argv[1]).paths;"
+        "print(json.dumps(hiersim_nb.load(sys.argv[-1]).decision_function(paths).tolist()));"
         "assert not {'cvxpy', 'matplotlib', 'torch', 'nbdev', 'fastcore'} & set(sys.modules)"
     )
+    train = ["train", photos / "train", *SMALL, "--jobs", 1, "--out"]
+    command = [sys.executable, "-c", code, photos / "test", *train, tmp_path / "same"]
+    printed = subprocess.check_output(list(map(str, command)), text=True).splitlines()
     here = load(model).decision_function(read_dataset(photos / "test").paths)
-    assert json.loads(in_new_process(code, model, photos / "test")) == here.tolist()
+    assert json.loads(printed[-1]) == here.tolist()
+    hiersim(*train, tmp_path / "other", "--seed", 1)
+    same, other = ((tmp_path / name).read_bytes() for name in ["same", "other"])
+    assert same == model.read_bytes() != other
 
 
 def test_evaluate_agrees_with_predict(hiersim, photos, model, sample):

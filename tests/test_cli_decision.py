@@ -39,6 +39,8 @@ def test_the_report_is_one_escaped_page_with_the_same_figures(hiersim, shop, tmp
     assert "<img src=x" not in page and "&lt;img src=x" in page
     assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
     assert all(f"{value:.4f}" in page for value in results.values() if isinstance(value, float))
+    heights = list(map(int, re.findall(r", height (\d)", page)))
+    assert len(heights) == 24 and heights == sorted(heights, reverse=True)
     assert results["accuracy_by_level"][-1] == results["accuracy"] < results["node_accuracy"]
 
 

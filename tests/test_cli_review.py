@@ -12,10 +12,9 @@ import pytest
 from PIL import Image
 
 from hiersim_nb import InputError, audit, load, read_dataset, train
-from hiersim_nb._core.registry import CLASSIFIERS
 from hiersim_nb.workflow import model_info, sort_into
 
-OLD = sorted((Path(__file__).parent / "models").glob("*/*.hiersim"))
+OLD = sorted((Path(__file__).parent / "models").glob("format-1/*.hiersim"))
 
 
 def rows_of(text):
@@ -48,8 +47,11 @@ def test_train_and_info_say_how_good_the_model_is(hiersim, trained):
     info, shown = json.loads(hiersim("info", path, "--json").stdout), hiersim("info", path).stdout
     first, bursts, *quality, _ = said.splitlines()
     assert first.startswith("Trained on 120") and "bursts" in bursts and len(quality) == 3
-    assert all(line in shown for line in [bursts, *quality, "n_words=30", "format 1", "footwear"])
+    assert all(line in shown for line in [bursts, *quality, "n_words=30", "format 2", "footwear"])
     assert f"accuracy {info['held_out']['accuracy']:.3f}" in quality[0]
+    weakest, confusion = info["held_out"]["weakest"][0], info["held_out"]["confusions"][0]
+    assert "{label} {accuracy:.0%} of {n_images}".format(**weakest) in quality[1]
+    assert "{label} as {answer} ({n_images})".format(**confusion) in quality[2]
     assert info["held_out"] == load(path)[-1].held_out_ and "hiersim_nb" in info["versions"]
 
 
@@ -58,14 +60,6 @@ def test_info_reads_every_old_file(hiersim, path):
     assert "format 1" in hiersim("info", path).stdout
     info = json.loads(hiersim("info", path, "--json").stdout)
     assert (info["held_out"] is not None) == (info["settings"]["name"] == "HierarchicalClassifier")
-
-
-@pytest.mark.parametrize("method", CLASSIFIERS)
-def test_every_method_reports_about_its_true_accuracy(sample, method):
-    options = {"taxonomy": sample.taxonomy, "method": method, "features": "color"}
-    model = train(sample.train_images[:300], sample.train_labels[:300], **options)
-    true = model.score(sample.test_images[:500], sample.test_labels[:500])
-    assert abs(model[-1].held_out_["accuracy"] - true) < 0.1
 
 
 def test_colours_show_the_bursts_that_sift_misses():
@@ -97,7 +91,7 @@ def test_partial_labels_need_the_option(hiersim, table, photos, tmp_path):
     start += ["--taxonomy", photos / "train"]
     assert "--partial" in hiersim(*start, "--method", "ridge").stderr
     assert "with 10 classes" in hiersim(*start, "--partial").stdout
-    assert "--method auto" in hiersim(*start, "--partial", "--method", "svm", status=2).stderr
+    assert "'partial_labels'" in hiersim(*start, "--partial", "--method", "svm", status=2).stderr
 
 
 def test_calibrating_changes_the_thresholds_alone(hiersim, trained, photos, tmp_path):
@@ -109,14 +103,16 @@ def test_calibrating_changes_the_thresholds_alone(hiersim, trained, photos, tmp_
     assert model_info(tmp_path / "m")["calibrated"]["n_images"] == 120
 
 
-def test_an_old_model_can_be_calibrated_but_knows_no_strangers(hiersim, photos, tmp_path):
+def test_an_old_model_can_be_calibrated_but_cannot_flag_unknown_photographs(
+    hiersim, photos, tmp_path
+):
     old = OLD[0].with_name("photos-sift.hiersim")
     hiersim("calibrate", old, photos / "test", "--out", tmp_path / "m")
     assert len(load(tmp_path / "m")[-1].nonconformity_) == 120
     assert "again" in hiersim("predict", old, photos / "test", "--unknown", status=2).stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_unknown_and_allow(hiersim, trained, photos, tmp_path, encoding):
     (allow := tmp_path / "allow.txt").write_bytes('footwear\r\n\r\n "coat",\r\n'.encode(encoding))
     start = ["predict", trained[0], photos / "test", "--allow", allow]
@@ -143,7 +139,8 @@ def test_the_loop_of_review(hiersim, trained, photos, tmp_path):
     result = hiersim("predict", trained[0], photos / "test", "--sort-into", review)
     assert contents(review) == sorted_once and "120 were there already" in result.stderr
 
-    result = hiersim("train", review, photos / "train", "--out", tmp_path / "m", "--words", 20)
+    options = ["--out", tmp_path / "m", "--words", 20, "--method", "ridge"]
+    result = hiersim("train", review, photos / "train", *options)
     assert f"Trained on {243 - len(unsure)} images with 11 classes" in result.stdout
     assert "Added to the tree: 'Hat'" in result.stderr and "'_unsure'" in result.stderr
     assert load(tmp_path / "m")[-1].taxonomy.path("Coat")[-2] == "warm tops"

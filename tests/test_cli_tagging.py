@@ -12,8 +12,9 @@ from hiersim_nb.metrics import tag_scores
 @pytest.fixture(scope="module")
 def outfits(hiersim, tmp_path_factory):
     top = tmp_path_factory.mktemp("outfits")
-    write_outfits(top, limit=100)
-    hiersim("train", top / "train.csv", "--out", top / "m", "--words", 50)
+    write_outfits(top, limit=60)
+    methods = ["--set", "methods=kernel-ridge,joint-svm"]
+    hiersim("train", top / "train.csv", "--out", top / "m", "--words", 50, *methods)
     return top
 
 
@@ -43,6 +44,14 @@ def test_an_unseen_tag_is_reported(hiersim, outfits):
     (outfits / "new.csv").write_text("image,tags\ntest/0000.png,Hat Coat\ntest/0001.png,")
     result = hiersim("evaluate", outfits / "m", outfits / "new.csv", "--json")
     assert "'Hat'" in result.stderr and json.loads(result.stdout)["unseen_tags"] == ["Hat"]
+
+
+def test_the_report_lists_wrong_and_missed_tags_and_escapes_them(hiersim, outfits, tmp_path):
+    (outfits / "odd.csv").write_text("image,tags\ntest/0000.png,<sky>;sea\ntest/0001.png,sea")
+    hiersim("evaluate", outfits / "m", outfits / "odd.csv", "--report", tmp_path)
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert "<b>missed:</b> &lt;sky&gt;, sea" in page and "<sky>" not in page
+    assert "<b>wrong:</b>" in page and page.count("<figure>") == 2
 
 
 def test_options_of_the_other_job_are_refused(hiersim, outfits, photos, tmp_path):

@@ -12,6 +12,7 @@ from hiersim_nb import DenseSiftBow, HierarchicalClassifier, InputError, evaluat
 from hiersim_nb.cli._demo import write_outfits
 
 WORDS = ["--words", 20]
+RIDGE = [*WORDS, "--method", "ridge"]
 
 
 @pytest.fixture
@@ -70,7 +71,7 @@ def test_features_that_repeat_by_chance_are_all_measured(tmp_path):
 
 def test_a_reviewed_copy_counts_once_and_a_corrected_one_is_an_error(hiersim, photos, tmp_path):
     review = shutil.copytree(photos / "train/accessories", tmp_path / "review")
-    command = ["train", photos / "train", review, *WORDS, "--out", tmp_path / "m"]
+    command = ["train", photos / "train", review, *RIDGE, "--out", tmp_path / "m"]
     assert "Trained on 120 images" in hiersim(*command).stdout
     (review / "Coat").mkdir()
     moved = (bag := next(review.glob("Bag/*.png"))).rename(review / "Coat" / bag.name)
@@ -83,12 +84,12 @@ def test_copies_in_one_source(hiersim, photos, tmp_path):
     a, b = sorted(top.rglob("Bag/*.png"))[:2]
     shutil.copy(a, a.with_name("again.png"))
     shutil.copy(b, top / "clothing/Dress/wrong.png")
-    result = hiersim("train", top, *WORDS, "--out", tmp_path / "m")
+    result = hiersim("train", top, *RIDGE, "--out", tmp_path / "m")
     assert "Trained on 119 images" in result.stdout and "wrong.png" in result.stderr
 
 
 def test_sorting_into_a_parent_of_the_input(hiersim, photos, tmp_path):
-    hiersim("train", photos / "train", *WORDS, "--out", model := tmp_path / "m")
+    hiersim("train", photos / "train", *RIDGE, "--out", model := tmp_path / "m")
     new = shutil.copytree(photos / "test/accessories/Bag", tmp_path / "all/new")
     n, command = len(list(new.iterdir())), ["predict", model, "--sort-into", new.parent]
     assert f"Copied {n} photographs" in hiersim(*command, new).stderr
@@ -97,12 +98,12 @@ def test_sorting_into_a_parent_of_the_input(hiersim, photos, tmp_path):
 
 
 def test_copies_among_features_and_with_other_metadata(hiersim, photos, mixed, tmp_path):
-    hiersim("train", photos / "train", mixed, *WORDS, "--out", model := tmp_path / "m")
+    hiersim("train", photos / "train", mixed, *RIDGE, "--out", model := tmp_path / "m")
     assert load(model)[-1].held_out_["n_images"] == 240
     a, b = tmp_path / "a.npz", tmp_path / "b.npz"
     hiersim("embed", photos / "train", "--model", model, "--out", a)
     hiersim("embed", mixed, "--model", model, "--out", b)
-    assert "Trained on 240" in hiersim("train", a, b, "--out", model).stdout
+    assert "Trained on 240" in hiersim("train", a, b, "--method", "ridge", "--out", model).stdout
     assert "Left out 30 of 150" in hiersim("compare", a, "--test", b, "--methods", "ridge").stderr
     (copy := next(mixed.rglob("Trouser/copy*"))).rename(mixed / "clothing/Dress" / copy.name)
     hiersim("embed", mixed, "--model", model, "--out", b)

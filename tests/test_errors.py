@@ -1,4 +1,4 @@
-"""Bad options and failed solves end in our own errors, which older handlers still catch."""
+"""Bad options and failed solves end in our own errors."""
 
 import pickle
 
@@ -12,7 +12,7 @@ from hiersim_nb import InputError, SolverError, compare
 from hiersim_nb._core import registry
 from hiersim_nb.datasets import sample_embedding
 from hiersim_nb.similarity import SimilaritySearch, solve_admm, solve_sdp, solve_subgradient
-from hiersim_nb.tagging import AutoTagger, JointSVM, KernelRidgeTagger, solve_joint_dual
+from hiersim_nb.tagging import JointSVM, KernelRidgeTagger, solve_joint_dual
 
 SOURCES = [*registry.CLASSIFIERS.values(), *registry.TAGGERS.values(), *registry.FEATURES.values()]
 ESTIMATORS = [
@@ -31,6 +31,8 @@ def test_a_bad_option_is_an_input_error(estimator, blobs, sample):
     images &= type(estimator).__name__ != "CenteredNormalizer"
     X, y = sample.train_images[:12] if images else blobs[0][:12], blobs[1][:12]
     network = type(estimator).__name__ == "PretrainedFeatures"
+    if "cv" in estimator.get_params():
+        estimator = clone(estimator).set_params(cv=2)
     refused = set()
     for key in estimator.get_params().keys() - SWITCHES - {"device", "cache"}:
         for value in [-7.5] if network else ["a", -7.5, 0, [[1]], None]:
@@ -42,18 +44,15 @@ def test_a_bad_option_is_an_input_error(estimator, blobs, sample):
     assert estimator.get_params().keys() - refused <= SWITCHES | unused | {"device", "cache"}
 
 
-def test_what_was_a_type_error_or_a_value_error_still_is(blobs):
+def test_a_bad_argument_is_an_input_error(blobs):
     X, y, tree = blobs
-    for call, old in [
-        (lambda: JointSVM(k="a").fit(X, y), TypeError),
-        (lambda: AutoTagger(cv=1).fit(X, y), ValueError),
-        (lambda: compare(X, y, tree, n_splits=2.5), TypeError),
-        (lambda: SimilaritySearch().fit(X, y).search(X, k="a"), TypeError),
-        (lambda: solve_admm(X[:, :1] * np.nan, y, [[0]]), ValueError),
+    for call in [
+        lambda: compare(X, y, tree, n_splits=2.5),
+        lambda: SimilaritySearch().fit(X, y).search(X, k="a"),
+        lambda: solve_admm(X[:, :1] * np.nan, y, [[0]]),
     ]:
-        with pytest.raises(InputError) as caught:
+        with pytest.raises(InputError):
             call()
-        assert isinstance(caught.value, old)
 
 
 @pytest.fixture(scope="module")
@@ -63,29 +62,29 @@ def problem():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    ("solve", "scores", "costs", "old"),
+    ("solve", "scores", "costs"),
     [
-        (solve_sdp, 1e20, 1, cvxpy.SolverError),
-        (solve_sdp, 1e200, 1, cvxpy.SolverError),
-        (solve_sdp, 1, 1e20, RuntimeError),
-        (solve_sdp, 1, 1e200, RuntimeError),
-        (solve_admm, 1e200, 1, np.linalg.LinAlgError),
-        (solve_admm, 1, 1e200, ValueError),
-        (solve_subgradient, 1e200, 1, SolverError),
+        (solve_sdp, 1e20, 1),
+        (solve_sdp, 1e200, 1),
+        (solve_sdp, 1, 1e20),
+        (solve_sdp, 1, 1e200),
+        (solve_admm, 1e200, 1),
+        (solve_admm, 1, 1e200),
+        (solve_subgradient, 1e200, 1),
     ],
 )
-def test_a_failed_solve_says_what_to_try(problem, solve, scores, costs, old):
+def test_a_failed_solve_says_what_to_try(problem, solve, scores, costs):
     Z, y, cost = problem
     with pytest.raises(SolverError, match="Scale the data") as caught:
         solve(scores * Z[:80], y[:80], costs * cost)
-    assert isinstance(caught.value, old) and "infeasible" not in str(caught.value)
+    assert "infeasible" not in str(caught.value)
     assert isinstance(pickle.loads(pickle.dumps(caught.value)), SolverError)
 
 
 def test_a_stalled_subgradient_method_warns_its_caller(problem):
     Z, y, cost = problem
     with pytest.warns(ConvergenceWarning, match="far above the optimum") as caught:
-        assert not solve_subgradient(1e9 * Z[:80], y[:80], cost).converged
+        assert not solve_subgradient(1e9 * Z[:40], y[:40], cost).converged
     assert [warning.filename for warning in caught] == [__file__]
 
 

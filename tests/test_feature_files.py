@@ -130,11 +130,14 @@ def test_photographs_without_labels_keep_their_rows(hiersim, photos, tmp_path):
     folder, data = shutil.copytree(photos / "test", tmp_path / "new"), tmp_path / "a.npz"
     loose = shutil.copy(next(folder.rglob("*.png")), folder / "loose.png")
     (folder / "clothing/broken.png").touch()
-    assert "broken.png" in hiersim("embed", folder, "--features", "color", "--out", data).stderr
+    assert "broken.png" in hiersim("embed", folder, "--words", 10, "--out", data).stderr
     with np.load(data) as file:
         assert len(file["X"]) == 121 and file["paths"][file["y"] == ""] == [str(loose)]
-    assert "skipped 1 of 121" in hiersim("train", data, "--out", tmp_path / "m").stderr
-    hiersim("embed", loose, "--features", "color", "--out", data)
+    assert (
+        "skipped 1 of 121"
+        in hiersim("train", data, "--method", "ridge", "--out", tmp_path / "m").stderr
+    )
+    hiersim("embed", loose, "--words", 10, "--out", data)
     assert "y" not in np.load(data)
 
 

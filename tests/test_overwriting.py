@@ -13,7 +13,7 @@ from hiersim_nb import InputError
 from hiersim_nb._core.parallel import compiled
 from hiersim_nb._io.files import check_destination
 
-QUICK = ["--features", "color"]
+QUICK = ["--words", 10]
 
 
 @pytest.fixture(scope="module")

@@ -17,8 +17,8 @@ from hiersim_nb import (
 from hiersim_nb._io.images import to_pixels
 from hiersim_nb._io.output import csv_bytes
 from hiersim_nb.baselines import FlatRidge
-from hiersim_nb.cli._inputs import allow_list
 from hiersim_nb.workflow import embed
+from hiersim_nb.workflow.predicting import read_allow_list
 
 
 def picture(path, format="PNG"):
@@ -64,9 +64,9 @@ def test_our_guarding_apostrophe_is_taken_off(tmp_path):
     assert (data.paths, data.labels) == (files, labels)
 
 
-def test_comments_in_an_allow_list(tmp_path):
-    (tmp_path / "a.txt").write_text("# in stock, this week\nBag\n// and\n#2 pencil\n")
-    assert allow_list(tmp_path / "a.txt", None) == ["Bag", "#2 pencil"]
+def test_comments_and_a_spreadsheets_marks_in_an_allow_list(tmp_path):
+    (tmp_path / "a.txt").write_text('# in stock, today\nBag,\n// and\n#2 pencil\n"Food, Drink",\n')
+    assert read_allow_list(tmp_path / "a.txt", None) == ["Bag", "#2 pencil", "Food, Drink"]
 
 
 @pytest.mark.parametrize("other", ["new/c.png", "new"])

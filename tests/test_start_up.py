@@ -43,11 +43,3 @@ def test_training_works_where_no_cache_can_be_written(photos, tmp_path):
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(str(package)) and "cannot be kept" in done.stderr
     assert len(hiersim_nb.load(tmp_path / "m").classes_) == 10
-
-
-def test_a_file_is_refused_before_the_solvers_are_imported(tmp_path):
-    (tmp_path / "t.csv").write_text("no,table\nof,photographs")
-    code = HELP.replace('"numpy", "pandas", "scipy", ', "").replace(', "cv2"', "")
-    command = [sys.executable, "-c", code, "train", "t.csv", "--out", "m"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0 and done.stderr.startswith("Error: t.csv")

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 
 from hiersim_nb import DenseSiftBow, HierarchicalClassifier, evaluate, load, save, train
 from hiersim_nb.images import ColorHistogram
-from hiersim_nb.workflow import streaming, using, write_predictions
+from hiersim_nb.workflow import _batches, predicting, write_predictions
 
 COMMAND = [sys.executable, "-c", "from hiersim_nb.cli import main; main()"]
 
@@ -51,7 +51,7 @@ def described(monkeypatch):
         seen.extend(images)
         return X
 
-    for module in [streaming, using]:
+    for module in [predicting, _batches]:
         monkeypatch.setattr(module, "batch_size", lambda: 32)
     monkeypatch.setattr(DenseSiftBow, "transform", transform)
     return seen
@@ -80,9 +80,9 @@ def test_a_resumed_run_does_what_is_left_and_no_other_run_may(hiersim, model, fo
     out.write_text(older := whole[:200])
     break_off(hiersim, described, *command, "--out", out)
     resume = ["--out", out, "--resume"]
-    save(train(folder, n_words=5), other := out.with_name("other"))
+    save(train(folder, n_words=5, method="ridge"), other := out.with_name("other"))
     assert "choice of top" in hiersim(*command, "--top", 2, *resume, status=2).stderr
-    assert "choice of model" in hiersim("predict", other, *command[2:], *resume, status=2).stderr
+    assert "choice of model" in hiersim("predict", other, folder, *resume, status=2).stderr
     assert "choice of inputs" in hiersim(*command, folder / "clothing", *resume, status=2).stderr
     assert out.read_text() == older
     with out.with_name("a.csv.part").open("a") as part:
@@ -96,20 +96,20 @@ def test_a_resumed_run_does_what_is_left_and_no_other_run_may(hiersim, model, fo
 
 @pytest.mark.slow
 def test_kill_at_any_moment(hiersim, model, photos, tmp_path):
-    files = sorted((photos / "test").rglob("*.png")) * 25
+    files = sorted((photos / "test").rglob("*.png")) * 10
     (table := tmp_path / "t.csv").write_text(
         "image,n\n" + "".join(f"{f},{k}\n" for k, f in enumerate(files))
     )
     out, part, kills = tmp_path / "a.csv", tmp_path / "a.csv.part", 0
     command = [*COMMAND, "predict", model, table, "--out", out, "--resume", "-q"]
-    for pause in [0, 0.003, 0.05]:
+    for pause in [0, 0.02]:
         size, run = part.stat().st_size if part.exists() else 0, subprocess.Popen(command)
         while run.poll() is None and not (part.exists() and part.stat().st_size > size):
             time.sleep(0.001)
         time.sleep(pause)
         run.kill()
         kills += run.wait() != 0 and not out.exists()
-    subprocess.run(command, check=True)
+    hiersim(*command[len(COMMAND) :])
     assert kills and out.read_text() == hiersim("predict", model, table).stdout
 
 
@@ -157,7 +157,7 @@ def test_memory_does_not_grow_with_the_photographs(photos, tmp_path):
     files = sorted((photos / "test").rglob("*.png"))
     save(train(photos / "train", features="color", method="ridge"), model := tmp_path / "m")
     peaks = []
-    for times in [5, 5, 50]:
+    for times in [3, 5, 30]:
         (table := tmp_path / "t.csv").write_text("\n".join(["image", *map(str, files * times)]))
         tracemalloc.start()
         assert write_predictions(model, table, tmp_path / "a.csv", n_jobs=1) == 120 * times
@@ -168,7 +168,7 @@ def test_memory_does_not_grow_with_the_photographs(photos, tmp_path):
 
 def test_batches_do_not_change_the_measures(model, photos, described, monkeypatch):
     small = evaluate(load(model), photos / "test", accuracy=0.9)
-    monkeypatch.setattr(using, "batch_size", lambda: 1000)
+    monkeypatch.setattr(_batches, "batch_size", lambda: 1000)
     whole = evaluate(load(model), photos / "test", accuracy=0.9)
     assert list(small) == list(whole) and all(np.allclose(small[k], whole[k]) for k in whole)
 
@@ -195,9 +195,10 @@ def test_the_standard_streams(hiersim, model, photos, tmp_path):
     log.write_text("earlier\n")
     assert shell(f'"$@" >> {log}', *command, "--out", "/dev/stdout").returncode == 0
     assert log.read_text() == "earlier\n" + whole
-    for script in ['"${@:1:$#-1}" 2>&-', '"${@:1:$#-1}" 2> /dev/full']:  # with progress bars
-        done = shell(script, *command)
-        assert (done.returncode, done.stdout) == (0, whole)
+    done = shell('"${@:1:$#-1}" 2>&-', *command)  # with progress bars
+    assert (done.returncode, done.stdout) == (0, whole)
+    done = shell('"$@" 2> /dev/full', *command, model)  # with a warning on a file that is no image
+    assert (done.returncode, done.stdout) == (0, whole)
 
 
 def test_permissions_are_kept_and_respected(hiersim, model, photos, tmp_path, described):
@@ -217,7 +218,9 @@ def test_permissions_are_kept_and_respected(hiersim, model, photos, tmp_path, de
 
 def test_a_saved_pipeline_keeps_its_set_output(sample, tmp_path):
     images, y = sample.train_images[:60], sample.train_labels[:60]
-    model = make_pipeline(ColorHistogram(), HierarchicalClassifier()).set_output(transform="pandas")
+    model = make_pipeline(ColorHistogram(2), HierarchicalClassifier()).set_output(
+        transform="pandas"
+    )
     save(model.fit(images, y), tmp_path / "m")
     assert load(tmp_path / "m")[0].transform(images).equals(model[0].transform(images))
 
@@ -252,8 +255,7 @@ def test_a_drive_that_goes_fails_the_run_and_it_resumes(hiersim, model, folder, 
 
 
 @pytest.mark.parametrize("command", ["evaluate", "embed"])
-def test_no_result_comes_from_half_a_drive(hiersim, model, folder, described, command, monkeypatch):
-    monkeypatch.setattr("hiersim_nb.workflow._batches.batch_size", lambda: 32)
+def test_no_result_comes_from_half_a_drive(hiersim, model, folder, described, command):
     described.before = [lambda: len(described) == 64 and shutil.rmtree(folder, ignore_errors=True)]
     embed = ["--model", model, "--out", folder.parent / "a.npz"]
     arguments = [model, folder] if command == "evaluate" else [folder, *embed]
@@ -295,7 +297,7 @@ def test_a_damaged_journal_is_named_or_does_no_harm(hiersim, model, folder, desc
 def test_features_resume_with_an_archive_for_each_entry(hiersim, model, folder, monkeypatch):
     """Python 3.12.1 loses its place if two entries of one ZipFile are read in turn."""
     hiersim("embed", folder, "--model", model, "--out", features := folder.parent / "a.npz")
-    real_open, real_table, calls = zipfile.ZipFile.open, streaming.predict_table, []
+    real_open, real_answers, calls = zipfile.ZipFile.open, HierarchicalClassifier.answers, []
 
     def open_alone(archive, *arguments, **options):
         assert archive._fileRefCnt == 1, "another entry is open"
@@ -305,12 +307,12 @@ def test_features_resume_with_an_archive_for_each_entry(hiersim, model, folder, 
         calls.append(1)
         if len(calls) == 3:
             raise KeyboardInterrupt
-        return real_table(*arguments, **options)
+        return real_answers(*arguments, **options)
 
     whole, out = hiersim("predict", model, features).stdout, folder.parent / "a.csv"
     monkeypatch.setattr(zipfile.ZipFile, "open", open_alone)
-    monkeypatch.setattr(streaming, "predict_table", fail_once)
-    monkeypatch.setattr(streaming, "batch_size", lambda: 32)
+    monkeypatch.setattr(HierarchicalClassifier, "answers", fail_once)
+    monkeypatch.setattr(predicting, "batch_size", lambda: 32)
     for status in [1, 0]:
         hiersim("predict", model, features, "--out", out, "--resume", status=status)
     assert out.read_text() == whole

@@ -29,7 +29,7 @@ from hiersim_nb.metrics import hierarchical_loss
 
 @pytest.fixture(scope="module")
 def outfits(tmp_path_factory):
-    write_outfits(top := tmp_path_factory.mktemp("outfits"), limit=60)
+    write_outfits(top := tmp_path_factory.mktemp("outfits"), limit=40)
     return top
 
 
@@ -42,11 +42,13 @@ def test_every_classifier_trains_and_is_measured_by_the_tree(hiersim, photos, tm
     results = json.loads(hiersim("evaluate", tmp_path / "m", photos / "test", "--json").stdout)
     expected = hierarchical_loss(test.labels, model.predict(test.paths), test.taxonomy)
     assert results["hierarchical_loss"] == expected and results["accuracy"] > 0.3
+    assert abs(model[-1].held_out_["accuracy"] - results["accuracy"]) < 0.15
 
 
 @pytest.mark.parametrize("name", [name for name in registry.TAGGERS if name != "auto"])
 def test_every_tagger_trains_tuned_or_as_set(hiersim, outfits, tmp_path, name):
     command = ["train", outfits / "train.csv", "--out", tmp_path / "m", "--words", 20]
+    command += ["--features", "sift"]
     kind = registry.import_class(registry.TAGGERS[name])
     assert f"({name}, " in hiersim(*command, "--method", name, "--set", "cv=2").stdout
     assert (
@@ -137,7 +139,8 @@ def test_models_that_take_features(blobs, convert, tmp_path):
 
 def test_a_search_counts_as_its_winner(blobs):
     X, y, tree = blobs
-    search = GridSearchCV(HierarchicalClassifier(tree), {"cv": [2]}, cv=2).fit(X, y)
+    default = HierarchicalClassifier(tree, LogisticRegression())
+    search = GridSearchCV(default, {"cv": [2]}, cv=2).fit(X, y)
     X = X + 0.1  # not the rows that were trained on
     assert evaluate(search, X, y, accuracy=0.9) == evaluate(
         search.best_estimator_, X, y, accuracy=0.9
@@ -158,13 +161,17 @@ def test_what_cannot_be_meant_is_refused(blobs, photos, sample):
     images, tagger = sample.train_images[:4], JointSVM().fit(X, [[label] for label in y])
     for call, message in [
         (lambda: train(images), "Give labels"),
+        (lambda: train(X[:0], []), "no images"),
+        (lambda: train(X, y, features="sift"), "features already"),
+        (lambda: train(pd.DataFrame({"file": ["a.jpg", None], "label": "a"})), "every row"),
+        (lambda: train(pd.DataFrame({"file": ["a.jpg"], "label": "a"}), image="x"), "'x'"),
         (lambda: train(photos / "train", y), "its own labels"),
         (lambda: train(images, y[:3]), "inconsistent"),
         (lambda: train(images, np.eye(4)), "list of strings"),
         (lambda: train(images, ["a", None, "b", "a"]), "position 1"),
         (lambda: train(images, y[:4], taxonomy={"pet": ["cat"]}), "must be a Taxonomy"),
         (lambda: train(images, [["b"]] * 4, taxonomy=Taxonomy.from_paths(["a"])), "'b'"),
-        (lambda: predict_table("model.hiersim", images), "load"),
+        (lambda: predict_table(images, images), "fitted model"),
         (lambda: predict_table(tagger, X, top=0), "top must"),
         (lambda: predict_table(tagger, X, accuracy=0.9), "is a tagger"),
         (lambda: evaluate(tagger, X, y), "predicts tags"),

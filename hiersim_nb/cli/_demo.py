@@ -10,17 +10,16 @@ from sklearn.pipeline import make_pipeline
 
 from .._core.arrays import Pixels
 from .._io.output import csv_bytes, png_bytes
-from ..baselines.flat import FlatSVM
+from ..baselines import FlatSVM
 from ..datasets import Dataset, Sample, load_outfits, load_sample
-from ..decision.hierarchical import HierarchicalClassifier
+from ..decision import HierarchicalClassifier
 from ..errors import InputError
-from ..images.bag_of_words import DenseSiftBow
-from ..metrics.classification import classification_scores
-from ..metrics.tagging import tag_scores
+from ..images import DenseSiftBow
+from ..metrics import classification_scores, tag_scores
 from ..plots import plot_class_matrix, plot_mistakes, plot_tags, plot_taxonomy
-from ..similarity.classifier import SimilarityClassifier
+from ..similarity import SimilarityClassifier
 from ..store import save
-from ..tagging.auto import AutoTagger
+from ..tagging import AutoTagger
 from ..workflow._copies import digests
 
 
@@ -68,11 +67,10 @@ def _classify(out: Path, verbose: bool) -> str:
         scores[name] = classification_scores(truth, F, model.classes_, tree, k=2)
         answers[name] = model.classes_[F.argmax(axis=1)]
     save(make_pipeline(describer, default), out / "model.hiersim")
+    S = learned.similarity_
     drawings = {
         "tree": plot_taxonomy(tree),
-        "similarity": plot_class_matrix(
-            learned.similarity_, learned.classes_, tree, label="learned S"
-        ),
+        "similarity": plot_class_matrix(S, learned.classes_, tree, label="learned S"),
         "mistakes": plot_mistakes(sample.test_images, truth, answers, tree),
     }
     for name, drawing in drawings.items():

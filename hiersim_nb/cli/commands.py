@@ -35,11 +35,13 @@ def _open_streams(stack: ExitStack) -> None:
     out, err = sys.stdout, sys.stderr
     if out is sys.__stdout__:
         number = out.fileno() if out else os.open(os.devnull, os.O_RDONLY)
-        text = open(number, "w", -1, out and out.encoding, "backslashreplace", closefd=False)  # noqa: SIM115
+        encoding = out.encoding if out else None
+        text = open(number, "w", -1, encoding, "backslashreplace", closefd=False)  # noqa: SIM115
         stack.enter_context(redirect_stdout(stack.enter_context(text)))
     if err is sys.__stderr__:
         raw = io.FileIO(err.fileno() if err else os.devnull, "w", closefd=not err)
-        text = io.TextIOWrapper(raw, err and err.encoding, "backslashreplace", write_through=True)
+        encoding = err.encoding if err else None
+        text = io.TextIOWrapper(raw, encoding, "backslashreplace", write_through=True)
         stack.enter_context(redirect_stderr(text))
 
 
@@ -66,7 +68,10 @@ class _Commands(click.Group):
         ctx.exit(2)
 
 
-@click.group("hiersim", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+_HELP = {"help_option_names": ["-h", "--help"], "show_default": True}
+
+
+@click.group("hiersim", cls=_Commands, context_settings=_HELP)
 @click.version_option(package_name="hiersim_nb")
 def main() -> None:
     """Classify photographs so that the mistakes stay close in a taxonomy, or tag them."""
@@ -76,6 +81,7 @@ _Command: TypeAlias = Callable[..., None]
 _Decorator: TypeAlias = Callable[[_Command], _Command]
 _EXISTING, _NEW = click.Path(exists=True, path_type=Path), click.Path(path_type=Path)
 _FOLDER, _COUNT = click.Path(file_okay=False, path_type=Path), click.IntRange(1)
+_WORDS, _SPLITS = click.IntRange(1, LIMITS["SIFT words"]), click.IntRange(1, LIMITS["splits"])
 
 
 def _together(*decorators: _Decorator) -> _Decorator:
@@ -87,11 +93,6 @@ def _together(*decorators: _Decorator) -> _Decorator:
     return decorate
 
 
-def _heading(name: str, holds: str, more: str = "") -> _Decorator:
-    about = f"The table's column of {holds}, if it is not recognised.{more}"
-    return option(name, metavar="HEADING", help=about)
-
-
 def _as_run(command: _Command) -> _Command:
     """Turn the options that say how a command runs into the keywords of a function."""
 
@@ -100,8 +101,6 @@ def _as_run(command: _Command) -> _Command:
         from .._core.cluster import connected_to
         from .._io.cache import default_cache
 
-        if options["n_jobs"] == 0:
-            raise hs.InputError("--jobs takes a number of threads, or -1 for one on each core.")
         options["cache"] = None if no_cache else options["cache"] or default_cache()
         with ExitStack() as stack:
             if scheduler:
@@ -112,24 +111,8 @@ def _as_run(command: _Command) -> _Command:
     return run
 
 
-def _read_tree(file: Path, format: str | None, columns: str | None, **more: Any) -> "hs.Taxonomy":
-    listed = [text.strip() for text in columns.split(",")] if columns else []
-    chosen = [int(text) - 1 if text.isdecimal() else text for text in listed]
-    return hs.Taxonomy.read(file, format=format, columns=chosen, **more)
-
-
-def _as_tree(command: _Command) -> _Command:
-    """Read the file of --taxonomy here if it needs options that only `Taxonomy.read` has."""
-
-    @wraps(command)
-    def run(format: str | None, columns: str | None, **options: Any) -> None:
-        if format or columns:
-            if (file := options["taxonomy"]) is None:
-                raise hs.InputError("--format and --columns describe the file of --taxonomy.")
-            options["taxonomy"] = _read_tree(file, format, columns, encoding=options["encoding"])
-        command(**options)
-
-    return run
+def _columns(text: str) -> list[str | int]:
+    return [int(x) - 1 if x.isdecimal() else x for x in map(str.strip, text.split(","))]
 
 
 _model = argument("model", type=_EXISTING)
@@ -137,12 +120,8 @@ _model_out = option("--out", required=True, type=_NEW, help="The model to write;
 _table_out = option("--out", type=_NEW, help="Write the table here, not to standard output.")
 _json = option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 _quiet = option("--quiet", "-q", is_flag=True, help="Show no progress bars.")
-_encoding = option(
-    "--encoding", metavar="NAME", help="That of text files, if it is not recognised."
-)
-_network = option(
-    "--network", type=_EXISTING, metavar="FOLDER", help="Where the network has moved."
-)
+_encoding = option("--encoding", metavar="NAME", help="That of text files, if not recognised.")
+_network = option("--network", type=_EXISTING, help="The folder to which the network has moved.")
 _accuracy = option(
     "--accuracy",
     type=click.FloatRange(0, 1, min_open=True),
@@ -159,46 +138,39 @@ _group = option(
     help="The table's column that marks bursts; none takes all photographs as independent.  "
     "[default: a column 'group', or else they are looked for]",
 )
-_listing = _together(_heading("--image", "files"), _encoding)
+_listing = _together(
+    option("--image", metavar="HEADING", help="The table's column of files, if not recognised."),
+    _encoding,
+)
 _table = _together(
     _listing,
-    _heading("--label", "classes"),
-    _heading("--tags", "tags", " For a folder: xmp, its photographs' keywords."),
-    option(
-        "--separator", metavar="CHARACTER", help="What is between the tags in a cell, such as ,"
-    ),
+    option("--label", metavar="HEADING", help="Its column of classes."),
+    option("--tags", metavar="HEADING", help="Its column of tags. For a folder's keywords: xmp."),
+    option("--separator", metavar="CHARACTER", help="What is between the tags in a cell."),
 )
 _tree_file = _together(
     option("--format", type=click.Choice(TREE_FORMATS), help="The tree's form, if not recognised."),
-    option("--columns", metavar="A,B,C", help="Its columns, general first: headings, or from 1."),
+    option(
+        "--columns",
+        type=_columns,
+        metavar="A,B,C",
+        help="The tree's columns, general first: headings, or numbers from 1.",
+    ),
     option("--names", type=_EXISTING, help="A file of identifiers and their readable names."),
 )
-_taxonomy = _together(
-    option("--taxonomy", type=_EXISTING, help="A file with the tree.  [default: the folders]"),
-    _tree_file,
-    _as_tree,
-)
+_tree = option("--taxonomy", type=_EXISTING, help="A file with the tree.  [default: the folders]")
 _features = _together(
     option(
         "--features",
         help=f"{', '.join(FEATURES)}, a network's hub name or folder, or several joined by +.  "
         "[default: sift; for tags, sift+color]",
     ),
-    option(
-        "--words",
-        "n_words",
-        default=1000,
-        type=click.IntRange(1, LIMITS["SIFT words"]),
-        show_default=True,
-        help="The words of sift and llc.",
-    ),
-    option(
-        "--seed", "random_state", default=0, type=click.IntRange(0, 2**32 - 1), show_default=True
-    ),
+    option("--words", "n_words", default=1000, type=_WORDS, help="The words of sift and llc."),
+    option("--seed", "random_state", default=0, type=click.IntRange(0, 2**32 - 1)),
 )
 _run = _together(
-    option("--jobs", "n_jobs", default=-1, help="Images or folds at once.  [default: all cores]"),
-    option("--device", default="cpu", show_default=True, help="Where a network runs."),
+    option("--jobs", "n_jobs", default=-1, help="Images or folds at once; -1 is all cores."),
+    option("--device", default="cpu", help="Where a network runs."),
     _precision,
     option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
     _quiet,
@@ -208,7 +180,7 @@ _cached_run = _together(
     option(
         "--cache",
         type=_FOLDER,
-        help="Keep features here for later runs.  [default: $HIERSIM_CACHE, or the user's cache]",
+        help="Where to keep features.  [default: $HIERSIM_CACHE, or the user's cache]",
     ),
     option("--no-cache", is_flag=True, help="Neither use nor keep features."),
     _run,
@@ -218,9 +190,8 @@ _cached_run = _together(
 def _value(text: str) -> object:
     """Read a value of --set as a list, a number, a truth value or none, if it looks like one."""
     if "," in text or text.startswith("["):
-        return [
-            _value(item.strip(" '\"")) for item in text.strip("[]()").split(",") if item.strip()
-        ]
+        items = text.strip("[]()").split(",")
+        return [_value(item.strip(" '\"")) for item in items if item.strip()]
     try:
         return int(text) if text.lstrip("+-").isdecimal() else float(text)
     except ValueError:
@@ -235,7 +206,7 @@ def _value(text: str) -> object:
     default="auto",
     type=click.Choice(list(CLASSIFIERS | TAGGERS)),
     metavar="NAME",
-    help=f"For classes: {', '.join(CLASSIFIERS)}. For tags: {', '.join(TAGGERS)}.  [default: auto]",
+    help=f"For classes: {', '.join(CLASSIFIERS)}. For tags: {', '.join(TAGGERS)}.",
 )
 @option(
     "--set",
@@ -247,7 +218,7 @@ def _value(text: str) -> object:
 @option("--partial", is_flag=True, help="A label on an inner node means one of the classes below.")
 @option("--top", type=_COUNT, help="For tags: tune for, and answer with, this many an image.")
 @option("--components", type=_COUNT, help="For tags on very many images: the rank of the kernel.")
-@_together(_table, _group, _taxonomy, _features, _cached_run)
+@_together(_table, _group, _tree, _tree_file, _features, _cached_run)
 def _train(settings: list[str], partial: bool, top: int, components: int, **options: Any) -> None:
     """Train on DATA: class folders, keyworded photographs, tables, or .npz features."""
     from ._text import features_text, training_text
@@ -304,17 +275,11 @@ def _evaluate(as_json: bool, **options: Any) -> None:
 @option(
     "--methods",
     default=",".join(COMPARED_BY_DEFAULT),
-    show_default=True,
     help=f"'all', or some of: {', '.join(CLASSIFIERS)}. For tags: {', '.join(TAGGERS)}.",
 )
-@option(
-    "--splits",
-    "n_splits",
-    type=click.IntRange(1, LIMITS["splits"]),
-    help="How many random splits to test on.  [default: 5]",
-)
+@option("--splits", "n_splits", type=_SPLITS, help="How many random splits to test.  [default: 5]")
 @option("--out", type=_NEW, help="Write comparison.csv and comparison.png in this folder.")
-@_together(_table, _group, _taxonomy, _features, _cached_run)
+@_together(_table, _group, _tree, _tree_file, _features, _cached_run)
 def _compare(methods: str, out: Path | None, **options: Any) -> None:
     """Tune, train and test classifiers or taggers on DATA, and set each against flat SVMs."""
     chosen = methods if methods == "all" else tuple(methods.lower().replace(",", " ").split())
@@ -337,7 +302,7 @@ def _calibrate(**options: Any) -> None:
 @main.command("audit")
 @argument("data", type=_EXISTING)
 @option("--out", required=True, type=_NEW, help="The CSV to write. An .html goes beside it.")
-@_together(_table, _taxonomy, _features, _cached_run)
+@_together(_table, _tree, _tree_file, _features, _cached_run)
 def _audit(data: Path, **options: Any) -> None:
     """List likely wrong labels, copies and outliers in DATA. It changes none of the files."""
     from ._text import audit_text, features_text
@@ -379,7 +344,7 @@ def _embed(**options: Any) -> None:
     required=True,
     help="Where to search: a folder, a table or .npz features. Can be repeated.",
 )
-@option("--top", default=10, type=_COUNT, show_default=True, help="How many for each query.")
+@option("--top", default=10, type=_COUNT, help="How many for each query.")
 @option("--report", type=_NEW, help="Write index.html, with thumbnails, in this folder.")
 @_together(_table_out, _listing, _network, _cached_run)
 def _similar(out: Path | None, **options: Any) -> None:
@@ -397,16 +362,16 @@ def _bundle(**options: Any) -> None:
 
 
 @main.command("taxonomy")
-@argument("file", type=_EXISTING)
+@argument("path", type=_EXISTING, metavar="FILE")
 @_together(_tree_file, _encoding)
 def _show_taxonomy(**options: Any) -> None:
     """Show the tree in FILE, or in a folder, as it was understood."""
-    tree = _read_tree(**options)
+    tree = hs.Taxonomy.read(**options)
     click.echo(f"{tree}\n\n{len(tree.leaves)} leaves, height {tree.height}")
 
 
 @main.command("demo")
-@option("--out", default="hiersim-demo", type=_NEW, show_default=True, help="Where to put it.")
+@option("--out", default="hiersim-demo", type=_NEW, help="Where to put it.")
 @_quiet
 def _demo(out: Path, quiet: bool) -> None:
     """Classify and tag the built-in sample, compare with rivals, and save pictures."""

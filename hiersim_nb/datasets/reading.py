@@ -57,9 +57,8 @@ class Dataset:
     @property
     def _names(self) -> list[FilePath | int]:
         """What a table calls each row: its path, or else its number."""
-        return [
-            x if isinstance(x, str | os.PathLike | int) else k for k, x in enumerate(self.paths)
-        ]
+        named = str, os.PathLike, int
+        return [x if isinstance(x, named) else k for k, x in enumerate(self.paths)]
 
     @property
     def _is_on_disk(self) -> bool:
@@ -84,7 +83,7 @@ class Dataset:
         elif isinstance(X, list):  # images, for an estimator that describes them itself
             X = [X[k] for k in rows]
         elif X is not None:
-            X = getattr(X, "iloc", X)[list(rows)]
+            X = X.iloc[list(rows)] if hasattr(X, "iloc") else X[list(rows)]
         return replace(
             self,
             paths=[self.paths[k] for k in rows],
@@ -109,7 +108,7 @@ class Dataset:
 
 
 class Reading(NamedTuple):
-    """How folders and tables are read. The first six are the options of `read_dataset`."""
+    """How files are read: the options of `read_dataset`, and then those of `Taxonomy.read`."""
 
     image: str | None = None
     label: str | None = None
@@ -117,6 +116,9 @@ class Reading(NamedTuple):
     group: str | None = None
     separator: str | None = None
     encoding: str | None = None
+    format: str | None = None
+    columns: Sequence[str | int] | None = None
+    names: FilePath | None = None
     lenient: bool = False  # whether some files that a table lists may be missing
     keywords: bool = True  # whether a folder may be recognised as one of keyworded photographs
 
@@ -164,7 +166,7 @@ def _read_folders(top: Path, reading: Reading) -> Dataset:
 
 def read_labels(path: Path, reading: Reading) -> Dataset:
     """Read a folder or a table, and decode no photograph."""
-    image, label, tags, group, separator, encoding, lenient, _ = reading
+    image, label, tags, group, separator, encoding, *_ = reading
     named = {"image": image, "label": label, "tags": tags, "group": group}
     for name, value in (named | {"separator": separator, "encoding": encoding}).items():
         check_option(name, value, str | None, lambda text: text != "", "some text")
@@ -179,13 +181,13 @@ def read_labels(path: Path, reading: Reading) -> Dataset:
             raise InputError(message + hint)
         data = _read_folders(path, reading)
     else:
-        files, labelling, groups = read_label_table(path, separator, encoding, lenient, **named)
-        if labelling.option == "tags":
-            data = Dataset(files, labelling.values, None, groups)
-        elif all(len(ranks) == 1 for ranks in labelling.values):
-            data = Dataset(files, [ranks[0] for ranks in labelling.values], None, groups)
+        files, found, groups = read_label_table(path, separator, encoding, reading.lenient, **named)
+        if found.option == "tags":
+            data = Dataset(files, found.values, None, groups)
+        elif all(len(ranks) == 1 for ranks in found.values):
+            data = Dataset(files, [ranks[0] for ranks in found.values], None, groups)
         else:
-            data = Dataset(files, *labels_and_tree(list(map(tuple, labelling.values))), groups)
+            data = Dataset(files, *labels_and_tree(list(map(tuple, found.values))), groups)
     return replace(data, groups=list(map(str, data.paths))) if group == "none" else data
 
 

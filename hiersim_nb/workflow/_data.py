@@ -4,8 +4,9 @@ import io
 import json
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
@@ -17,110 +18,107 @@ from sklearn.utils import check_consistent_length
 
 from .._core.arrays import FilePath, scratch_matrix
 from .._core.limits import check_classes
-from .._core.options import check_option
-from .._core.tags import indicator_matrix, tag_form
+from .._core.tags import tag_form
 from .._core.validation import as_input_error, check_no_gaps
 from .._io.feature_files import FeatureFile, is_feature_file
-from .._io.files import replacing
 from .._io.images import find_photographs, image_list, is_photograph
 from .._io.label_tables import listed_files
 from ..datasets.reading import Dataset, Reading, read_labels
 from ..errors import InputError
-from ..store._archive import read_model, write_model
+from ..store._archive import read_model
 from ..taxonomy.tree import Taxonomy
 from ._copies import without_copies
 from ._labels import joined_labels
 from ._pages import write_table
 from ._run import check_same_features
 
-Source: TypeAlias = FilePath | pd.DataFrame | Dataset
+Source: TypeAlias = Path | pd.DataFrame | Dataset
 Data: TypeAlias = object  # one source or several, a list of images, or a matrix of features
+_SOURCE = str, os.PathLike, pd.DataFrame, Dataset
 
 
 def _file_column(frame: pd.DataFrame, reading: Reading) -> object:
     """Return the heading of a DataFrame's photographs, or None if it holds features."""
-    if reading.image is not None and reading.image not in frame:
-        raise InputError(f"The DataFrame has no column {reading.image!r}.")
     found = (heading for heading, cells in frame.head().items() if any(map(is_photograph, cells)))
-    return reading.image or next(found, None)
+    if (column := reading.image or next(found, None)) is None:
+        return None
+    if column not in frame or not all(isinstance(x, str | os.PathLike) for x in frame[column]):
+        raise InputError(f"The DataFrame needs a file in every row of its column {column!r}.")
+    return column
 
 
-def find_sources(data: Data, reading: Reading) -> list[Source]:
-    """Decide what an input is. Images and features in memory become a `Dataset` at once."""
+def find_sources(data: Any, reading: Reading) -> list[Source]:
+    """Decide what an input is. A list of images, or a matrix, becomes a `Dataset` at once."""
     if isinstance(data, pd.DataFrame):
-        is_matrix = _file_column(data, reading) is None
-    else:
-        is_matrix = getattr(data, "ndim", 0) == 2 and np.result_type(data).kind in "biuf"
-    items = [data] if is_matrix or isinstance(data, _SOURCES) else image_list(data)
-    if is_matrix or not all(isinstance(item, _SOURCES) for item in items):
-        if not is_matrix and np.ndim(items[0]) != 1:
-            return [Dataset(items, [])]
-        X: Any = data if is_matrix else np.asarray(items)
-        return [Dataset(list(range(X.shape[0])), [], features=X.tocsr() if issparse(X) else X)]
-    sources = [item for item in items if isinstance(item, _SOURCES)]
-    for path in sources:
-        may_have_gone = sources[1:] and is_photograph(path)  # then it is skipped later
-        if isinstance(path, str | os.PathLike) and not may_have_gone and not Path(path).exists():
-            raise InputError(f"{path} does not exist.")
+        if _file_column(data, reading) is None:
+            return [Dataset(list(range(len(data))), [], features=data)]
+        return [data] if data.shape[1] > 1 else find_sources(data.iloc[:, 0], reading)
+    if getattr(data, "ndim", 0) == 2 and data.dtype.kind in "biuf":
+        X = data.tocsr() if issparse(data) else data
+        return [Dataset(list(range(X.shape[0])), [], features=X)]
+    if isinstance(data, Dataset):
+        return [data]
+    if isinstance(data, str | os.PathLike):
+        if not Path(data).exists():
+            raise InputError(f"{data} does not exist.")
+        return [Dataset([Path(data)], []) if is_photograph(data) else Path(data)]
+    items: list[Any] = image_list(data)
+    if np.ndim(items[0]) == 1:  # a matrix as a list of rows
+        return find_sources(np.asarray(items), reading)
+    sources: list[Source] = []
+    for are_images, some in groupby(
+        items, lambda x: is_photograph(x) or not isinstance(x, _SOURCE)
+    ):
+        if are_images:  # a file among them that has gone is skipped later
+            sources.append(Dataset(list(some), []))
+        else:
+            sources += [source for item in some for source in find_sources(item, reading)]
     return sources
 
 
-_SOURCES = str, os.PathLike, pd.DataFrame, Dataset
-
-
 def is_folder(source: Source) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).is_dir()
+    return isinstance(source, Path) and source.is_dir()
 
 
 def is_table(source: Source) -> bool:
-    if not isinstance(source, str | os.PathLike):
-        return isinstance(source, pd.DataFrame)
-    suffixes = ".csv", ".tsv", ".tab", ".txt", ".xlsx"
-    return Path(source).suffix.lower() in suffixes and not is_folder(source)
+    if isinstance(source, Path) and not source.is_dir():
+        return source.suffix.lower() in (".csv", ".tsv", ".tab", ".txt", ".xlsx")
+    return isinstance(source, pd.DataFrame)
 
 
-def is_held(source: Source) -> bool:
-    """Whether a source is read whole, and not row by row."""
-    return isinstance(source, Dataset) or is_feature_file(source)
+def may_have_labels(source: Source) -> bool:
+    if isinstance(source, Dataset):
+        return bool(source.labels)
+    return is_folder(source) or is_table(source) or is_feature_file(source)
 
 
-def list_photographs(
-    sources: Iterable[Source], reading: Reading
-) -> Iterator[tuple[FilePath, dict[str, object]]]:
+def list_photographs(source: Source, reading: Reading) -> Iterator[tuple[Any, dict[str, object]]]:
     """Yield each photograph, with the other cells of its row if it is in a table."""
-    for source in sources:
-        if isinstance(source, Dataset):
-            yield from ((path, {}) for path in source.paths)
-        elif isinstance(source, pd.DataFrame):
-            column = _files_of(source, reading)
-            for row in source.to_dict("records"):
-                yield row.pop(column), {str(heading): cell for heading, cell in row.items()}
-        elif is_table(source):
-            for path, pairs in listed_files(Path(source), reading.image, reading.encoding):
-                cells: dict[str, object] = {}
-                for heading, cell in pairs:
-                    while heading in cells:
-                        heading += "_"
-                    cells[heading] = cell
-                yield path, cells
-        elif is_folder(source):
-            yield from ((file, {}) for _, file in find_photographs(source))
-        else:
-            yield source, {}
-
-
-def _files_of(frame: pd.DataFrame, reading: Reading) -> object:
-    column = _file_column(frame, reading)
-    if column is None or not all(isinstance(x, str | os.PathLike) for x in frame[column]):
-        raise InputError("The DataFrame needs a column with the file of every photograph.")
-    return column
+    if isinstance(source, Dataset):
+        yield from ((path, {}) for path in source.paths)
+    elif isinstance(source, pd.DataFrame):
+        column = _file_column(source, reading)
+        for row in source.to_dict("records"):
+            yield row.pop(column), {str(heading): cell for heading, cell in row.items()}
+    elif is_table(source):
+        for path, pairs in listed_files(source, reading.image, reading.encoding):
+            cells: dict[str, object] = {}
+            for heading, cell in pairs:
+                while heading in cells:
+                    heading += "_"
+                cells[heading] = cell
+            yield path, cells
+    elif source.is_dir():
+        yield from ((file, {}) for _, file in find_photographs(source))
+    else:
+        yield source, {}
 
 
 def _read_frame(frame: pd.DataFrame, reading: Reading) -> Dataset:
     """Read a DataFrame as the table that it would be on disk. Its paths start from here."""
-    column, frame = _files_of(frame, reading), frame.copy()
+    column, frame = _file_column(frame, reading), frame.copy()
     given = {Path(path).absolute(): Path(path) for path in frame[column]}
-    frame[column] = [Path(path).absolute() for path in frame[column]]
+    frame[column] = [str(Path(path).absolute()) for path in frame[column]]
     with TemporaryDirectory() as folder:
         write_table(table := Path(folder, "DataFrame.csv"), frame)
         data = read_labels(table, reading._replace(image=str(column), encoding="utf-8"))
@@ -131,10 +129,10 @@ def _read_features(path: FilePath, labelled: bool) -> Dataset:
     file, describer = FeatureFile(path), None
     if "describer" in file.keys:
         describer = read_model(io.BytesIO(file.array("describer").tobytes()), path)
-    names = file.texts("paths") or list(range(file.shape[0]))
+    names = list[object](file.texts("paths") or range(file.shape[0]))
     labels, groups = file.labels() if labelled else [], file.texts("groups")
     tree = Taxonomy(*json.loads(text[0])) if (text := file.texts("taxonomy", 1)) else None
-    own_groups = groups and [group or None for group in groups]
+    own_groups = [group or None for group in groups] if groups else None
     data = Dataset(names, labels, tree, own_groups, None, file.matrix(), describer)
     if "" not in labels:
         return data
@@ -143,25 +141,6 @@ def _read_features(path: FilePath, labelled: bool) -> Dataset:
     message = f"{path}: skipped {len(labels) - len(kept)} of {len(labels)} rows"
     warnings.warn(f"{message}, which have no label.", stacklevel=1)
     return data._take(kept)
-
-
-def write_features(path: FilePath, data: Dataset) -> None:
-    """Write an .npz file. A row whose label is not known has a blank one."""
-    arrays = {"X": data.features, "paths": list(map(str, data._names))}
-    if any(isinstance(own, list) for own in data.labels):
-        tags = sorted({tag for own in data.labels for tag in own})
-        arrays["labelled"] = [own != "" for own in data.labels]
-        arrays |= {"Y": indicator_matrix(data.labels, tags).view(np.uint8), "tags": tags}
-    elif data.labels:
-        arrays["y"] = data.labels
-    if data.groups:
-        arrays["groups"] = [group or "" for group in data.groups]
-    if tree := data.taxonomy:
-        arrays["taxonomy"] = [json.dumps([tree.names, tree.parents, tree.readable_names])]
-    write_model(data.describer, saved := io.BytesIO(), Path(path).resolve().parent)
-    arrays["describer"] = np.frombuffer(saved.getbuffer(), np.uint8)
-    with replacing(path) as file:
-        np.savez(file, **arrays)
 
 
 def read_labelled(source: Source, reading: Reading, others: list[Source]) -> Dataset:
@@ -174,22 +153,28 @@ def read_labelled(source: Source, reading: Reading, others: list[Source]) -> Dat
         reading = reading._replace(tags=None)
     if isinstance(source, pd.DataFrame):
         return _read_frame(source, reading)
-    if is_photograph(source) or (isinstance(source, Dataset) and not source.labels):
-        raise InputError("Give labels with the images; or a folder, a table or a Dataset.")
-    if isinstance(source, Dataset):
+    if isinstance(source, Path):
+        is_features = is_feature_file(source)
+        return _read_features(source, True) if is_features else read_labels(source, reading)
+    if source.labels:
         return source
-    if is_feature_file(source):
-        return _read_features(source, labelled=True)
-    return read_labels(Path(source), reading)
+    raise InputError("Give labels with the images; or a folder, a table or a Dataset.")
+
+
+def _read_unlabelled(source: Source, reading: Reading) -> Dataset:
+    if isinstance(source, Dataset):
+        return replace(source, labels=[])
+    if isinstance(source, Path) and is_feature_file(source):
+        return _read_features(source, False)
+    rows = list(list_photographs(source, reading))
+    return Dataset([path for path, _ in rows], [], columns=[cells for _, cells in rows])
 
 
 def _with_labels(data: Dataset, labels: Any) -> Dataset:
     with as_input_error():
         check_consistent_length(data.paths, labels)
-    check_option("labels", labels, Sized, len, "a list of one or more")
-    if np.asarray(labels, object).ndim > 1 or any(
-        isinstance(x, list | tuple | set) for x in labels
-    ):
+    nested = any(isinstance(label, list | tuple | set) for label in labels)
+    if nested or np.asarray(labels, object).ndim > 1:
         if tag_form(labels) != "lists":
             raise InputError("Give each image's tags as a list of strings.")
         return replace(data, labels=[list(tags) for tags in labels])
@@ -215,7 +200,8 @@ def join(parts: list[Dataset], tree: Taxonomy | None = None) -> Dataset:
     if any(part.groups for part in parts):  # bursts are still looked for where the group is None
         groups = [group for part in parts for group in part.groups or [None] * len(part)]
     describer = next((part.describer for part in parts if part.describer is not None), None)
-    return Dataset(paths, *joined_labels(parts, tree), groups, None, X, describer)
+    columns = [cells for part in parts for cells in part.columns or [{}] * len(part)]
+    return Dataset(paths, *joined_labels(parts, tree), groups, columns, X, describer)
 
 
 def as_dataset(
@@ -233,35 +219,17 @@ def as_dataset(
     their labels matched to `tree`, or to one of their own. With `once`, copies count once.
     """
     sources = find_sources(data, reading)
+    if labels is not None and any(map(may_have_labels, sources)):
+        raise InputError("A folder, a table or a Dataset has its own labels. Leave out labels.")
     if labelled and labels is None:
         parts = [read_labelled(source, reading, sources) for source in sources]
-    elif any(map(is_held, sources)):
-        parts = [_unlabelled(source, reading) for source in sources]
     else:
-        listed = list(list_photographs(sources, reading))
-        parts = [Dataset([path for path, _ in listed], [], columns=[row for _, row in listed])]
+        parts = [_read_unlabelled(source, reading) for source in sources]
     if labels is not None:
-        if any(map(_has_own_labels, sources)):
-            raise InputError("A folder, a table or a Dataset has its own labels. Leave out labels.")
         parts = [_with_labels(join(parts), labels)]
-    whole = join(parts, tree)
+    if not (whole := join(parts, tree)):
+        raise InputError("There are no images.")
     check_classes([] if whole.is_tagged else whole.labels)
     if reading.group == "none":
         whole = replace(whole, groups=list(map(str, range(len(whole)))))
     return without_copies(whole, list(map(len, parts))) if once else whole
-
-
-def _unlabelled(source: Source, reading: Reading) -> Dataset:
-    if isinstance(source, Dataset):
-        return replace(source, labels=[])
-    if isinstance(source, str | os.PathLike) and is_feature_file(source):
-        return _read_features(source, labelled=False)
-    return Dataset([path for path, _ in list_photographs([source], reading)], [])
-
-
-def _has_own_labels(source: Source) -> bool:
-    if isinstance(source, Dataset):
-        return bool(source.labels)
-    if isinstance(source, pd.DataFrame):
-        return source.shape[1] > 1
-    return is_folder(source) or is_table(source) or is_feature_file(source)

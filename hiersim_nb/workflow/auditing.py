@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.base import BaseEstimator
 
 from .._core.arrays import FilePath, Seed
 from .._core.options import check_option
@@ -13,23 +12,21 @@ from .._io.images import image_list, thumbnails
 from .._io.overwriting import check_replaceable
 from ..decision._audit import ISSUES, find_issues
 from ..errors import InputError
-from ..taxonomy.tree import Taxonomy
 from ._data import Data
-from ._learning import data_with_tree, fit_features
 from ._pages import write_page, write_table
 from ._run import split_options
+from .training import Describer, TreeSource, data_with_tree, fit_features
 
 
 def audit(
     X: Data,
     y: object = None,
-    taxonomy: Taxonomy | FilePath | None = None,
+    taxonomy: TreeSource = None,
     *,
     images: object = None,
     report: FilePath | None = None,
     out: FilePath | None = None,
-    names: FilePath | None = None,
-    features: str | BaseEstimator | None = None,
+    features: Describer = None,
     n_words: int = 1000,
     random_state: Seed = 0,
     **shared: Any,
@@ -42,7 +39,7 @@ def audit(
 
     Parameters
     ----------
-    X, y, taxonomy, names, features, n_words, random_state, **shared
+    X, y, taxonomy, features, n_words, random_state, **shared
         The data, their labels and the rest, as for `train`.
     images : list, optional
         The photographs of a matrix `X`, so that copies are found by their pixels. If they are
@@ -53,7 +50,7 @@ def audit(
         A CSV file to write. If there are photographs to show, the report goes beside it.
     """
     reading, run = split_options(shared)
-    data = data_with_tree(X, y, taxonomy, names, reading, once=False)
+    data = data_with_tree(X, y, taxonomy, reading, once=False)
     if data.is_tagged:
         raise InputError("audit is for classes, but these data hold tags.")
     if images is not None:
@@ -61,7 +58,7 @@ def audit(
         check_option("images", len(data), int, lambda n: n == len(data.labels), "one a row")
     shown = images is not None or data._has_pictures
     if out:
-        check_replaceable(out, "an audit's table", X, taxonomy, names)
+        check_replaceable(out, "an audit's table", X, taxonomy, reading.names)
         report = report or (Path(out).with_suffix(".html") if shown else None)
     if report:
         if not shown:

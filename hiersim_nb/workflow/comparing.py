@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 
 from .._core.arrays import FilePath, Seed
 from .._core.messages import report_trained_on
@@ -18,14 +17,13 @@ from .._io.output import png_bytes
 from .._io.overwriting import check_replaceable
 from ..comparison import Comparison, compare
 from ..errors import InputError
-from ..taxonomy.tree import Taxonomy
 from ._batches import describe_all
 from ._copies import are_among, digests, without_copies
 from ._data import Data, as_dataset
 from ._labels import fit_to_learn, labels_in
-from ._learning import data_with_tree, find_groups, fit_features
 from ._pages import write_table
 from ._run import open_model, split_options
+from .training import Describer, TreeSource, data_with_tree, find_groups, fit_features
 
 
 def compare_methods(
@@ -35,9 +33,8 @@ def compare_methods(
     test: Data = None,
     n_splits: int | None = None,
     methods: str | Sequence[str] = COMPARED_BY_DEFAULT,
-    taxonomy: Taxonomy | FilePath | None = None,
-    names: FilePath | None = None,
-    features: str | BaseEstimator | None = None,
+    taxonomy: TreeSource = None,
+    features: Describer = None,
     n_words: int = 1000,
     random_state: Seed = 0,
     out: FilePath | None = None,
@@ -47,7 +44,7 @@ def compare_methods(
 
     Parameters
     ----------
-    data, labels, taxonomy, names, features, n_words, random_state, **shared
+    data, labels, taxonomy, features, n_words, random_state, **shared
         As for `train`. The features are fitted on `data` alone.
     test, n_splits
         Labelled test data, without any that are in `data`; or else how many test sets to draw, 5.
@@ -59,7 +56,7 @@ def compare_methods(
     reading, run = split_options(shared)
     if test is not None and n_splits:
         raise InputError("Give test= (--test) or n_splits= (--splits), not both.")
-    photos = fit_to_learn(data_with_tree(data, labels, taxonomy, names, reading))
+    photos = fit_to_learn(data_with_tree(data, labels, taxonomy, reading))
     tagged, tree = photos.is_tagged, photos.taxonomy
     others = None if test is None else as_dataset(test, None, reading)
     if others and others.is_tagged != tagged:

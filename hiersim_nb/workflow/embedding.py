@@ -1,5 +1,7 @@
 """Writing features to a file, and finding similar photographs."""
 
+import io
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -13,27 +15,20 @@ from sklearn.neighbors import NearestNeighbors
 
 from .._core.arrays import FilePath, Indices, Matrix, Seed
 from .._core.messages import log
+from .._core.tags import indicator_matrix
+from .._io.files import replacing
 from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset, Reading
 from ..decision import HierarchicalClassifier
 from ..errors import InputError
 from ..similarity import SimilarityClassifier, SimilaritySearch
-from ._asking import Predictor, Question
+from ..store._archive import write_model
 from ._batches import describe_all
-from ._data import (
-    Data,
-    Source,
-    as_dataset,
-    find_sources,
-    is_folder,
-    is_table,
-    join,
-    read_labelled,
-    write_features,
-)
-from ._learning import fit_features
+from ._data import Data, as_dataset, find_sources, join, may_have_labels, read_labelled
 from ._pages import index_page, write_page, write_table
 from ._run import ModelSource, open_model, split_model, split_options
+from .predicting import Predictor, Question
+from .training import Describer, fit_features
 
 
 def _places(data: Dataset) -> list[object]:
@@ -51,17 +46,16 @@ def _each_file_once(inputs: Data, reading: Reading) -> Dataset:
     return data._take(list(first.values()))
 
 
-def _with_any_labels(data: Dataset, sources: list[Source], reading: Reading) -> Dataset:
+def _with_any_labels(data: Dataset, inputs: Data, reading: Reading) -> Dataset:
     """Add what labels the sources have. Only if a column was named is it an error to have none."""
     parts, named = [], reading.label or reading.tags or reading.group not in (None, "none")
-    for source in sources:
-        if is_folder(source) or is_table(source) or (isinstance(source, Dataset) and source.labels):
-            try:
-                parts.append(read_labelled(source, reading._replace(lenient=True), sources))
-            except InputError as error:
-                if named:
-                    raise
-                log.info(f"Some features get no labels. {str(error).splitlines()[0]}")
+    for source in filter(may_have_labels, sources := find_sources(inputs, reading)):
+        try:
+            parts.append(read_labelled(source, reading._replace(lenient=True), sources))
+        except InputError as error:
+            if named:
+                raise
+            log.info(f"Some features get no labels. {str(error).splitlines()[0]}")
     if len({part.is_tagged for part in parts}) > 1:
         log.info("A file of features cannot hold both tags and classes, so it gets the tags.")
         parts = [part for part in parts if part.is_tagged]
@@ -78,11 +72,30 @@ def _with_any_labels(data: Dataset, sources: list[Source], reading: Reading) -> 
     return replace(data, labels=labels, taxonomy=known.taxonomy, groups=groups)
 
 
+def _write_features(path: FilePath, data: Dataset) -> None:
+    """Write an .npz file. A row whose label is not known has a blank one."""
+    arrays = {"X": data.features, "paths": list(map(str, data._names))}
+    if any(isinstance(own, list) for own in data.labels):
+        tags = sorted({tag for own in data.labels for tag in own})
+        arrays["labelled"] = [own != "" for own in data.labels]
+        arrays |= {"Y": indicator_matrix(data.labels, tags).view(np.uint8), "tags": tags}
+    elif data.labels:
+        arrays["y"] = data.labels
+    if data.groups:
+        arrays["groups"] = [group or "" for group in data.groups]
+    if tree := data.taxonomy:
+        arrays["taxonomy"] = [json.dumps([tree.names, tree.parents, tree.readable_names])]
+    write_model(data.describer, saved := io.BytesIO(), Path(path).resolve().parent)
+    arrays["describer"] = np.frombuffer(saved.getbuffer(), np.uint8)
+    with replacing(path) as file:
+        np.savez(file, **arrays)
+
+
 def embed(
     inputs: Data,
     out: FilePath,
     *,
-    features: str | BaseEstimator | None = None,
+    features: Describer = None,
     model: ModelSource | None = None,
     n_words: int = 1000,
     random_state: Seed = 0,
@@ -104,19 +117,17 @@ def embed(
         raise InputError(f"A file of features is known by its name, which must end in .npz: {out}")
     describer = None if model is None else split_model(open_model(model, run))[0]
     if model is not None and (features or describer is None):
-        raise InputError(
-            "Give either features= (--features), or a model that describes photographs."
-        )
+        raise InputError("Give features= (--features) or a model that describes photographs.")
     sources = find_sources(inputs, reading)
     check_replaceable(out, "a file of features", model, *sources)
-    data = _with_any_labels(_each_file_once(sources, reading), sources, reading)
-    if data.features is not None:
+    if (data := _each_file_once(sources, reading)).features is not None:
         raise InputError("These data are features already.")
+    data = _with_any_labels(data, sources, reading)
     if describer is None:
         data, X = fit_features(data, features, n_words, random_state, run, layers=True)
     else:
         data, X = describe_all(describer, replace(data, describer=describer))
-    write_features(out, replace(data, features=X))
+    _write_features(out, replace(data, features=X))
     return X.shape[0], X.shape[1]
 
 

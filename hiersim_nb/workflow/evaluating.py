@@ -30,13 +30,13 @@ from ..metrics._tag_intervals import margins, mean_average_precision, pseudo_val
 from ..store import save
 from ..tagging._tree import implied_tags
 from ..taxonomy.tree import Taxonomy
-from ._asking import Predictor, Question
-from ._batches import describe_all, each_batch
+from ._batches import check_input, describe_all, each_batch
 from ._copies import are_among, digests
 from ._data import Data, as_dataset, join
 from ._labels import labels_in, respell_tags
 from ._pages import index_page, write_page
 from ._run import ModelSource, open_model, split_options
+from .predicting import Predictor, Question
 
 
 def _test_data(predictor: Predictor, data: Data, labels: Any, reading: Reading) -> Dataset:
@@ -49,6 +49,7 @@ def _test_data(predictor: Predictor, data: Data, labels: Any, reading: Reading) 
     # A classifier's test folder holds classes, whatever keywords its photographs carry.
     reading = reading._replace(lenient=True, keywords=tagger)
     test = as_dataset(data, labels, reading, tree=predictor.tree)
+    check_input(predictor.model, test)
     if tagger != test.is_tagged:
         has, needs = ("classes", "tags") if tagger else ("tags", "classes")
         raise InputError(f"The model predicts {needs}, but the data hold {has}.")

@@ -4,31 +4,113 @@ import os
 import warnings
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import joblib
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from .._core.arrays import Features, FilePath
+from .._core.estimators import ScoreClassifier, final_estimator, model_scores
 from .._core.messages import log
+from .._core.options import check_integer
+from .._core.results import Answers
+from .._core.trees import flat_tree
 from .._io.cache import digest
-from .._io.files import is_stream, not_output
+from .._io.feature_files import is_feature_file
+from .._io.files import is_stream
 from .._io.jobs import open_job
 from .._io.keywords import write_sidecars
 from .._io.overwriting import check_replaceable, note_answers
+from .._io.tables import numbered_lines, read_text, split_rows, without_comments
 from ..datasets.reading import Dataset
 from ..decision import HierarchicalClassifier
+from ..decision._allow import allowed_classes, restrict
+from ..errors import InputError
 from ..images import PretrainedFeatures
 from ..metrics._heights import rank_columns
-from ._asking import Predictor, Question
+from ..tagging._base import Tagger
+from ..taxonomy.tree import Taxonomy
 from ._batches import batch_size, check_input, describe_batches, each_batch
 from ._copies import file_digest
-from ._data import Data, as_dataset, find_sources, is_held, is_table, list_photographs
+from ._data import Data, as_dataset, find_sources, is_table, list_photographs
 from ._pages import table_bytes
-from ._run import ModelSource, open_model, parts_of, split_options
+from ._run import ModelSource, open_model, parts_of, split_options, tree_of
 from .review import Sorter
+
+
+class Question(NamedTuple):
+    """The options of `predict_table`."""
+
+    top: int | None = None
+    accuracy: float | None = None
+    unknown: bool = False
+    allow: Iterable[object] | FilePath | None = None
+    probabilities: bool = False
+
+
+def read_allow_list(path: FilePath, encoding: str | None) -> list[str]:
+    """A spreadsheet puts quotation marks around a name with a comma, and commas after a row."""
+    names = []
+    for _, line in numbered_lines(without_comments(read_text(path, encoding))):
+        if cells := [cell for row in split_rows(line, ",") for cell in row.cells]:
+            names.append(line.strip() if cells[1:] else cells[0])
+    return names
+
+
+class Predictor:
+    """A fitted model that is able to answer a question."""
+
+    def __init__(self, model: BaseEstimator, question: Question, encoding: str | None = None):
+        last = final_estimator(model)
+        if not hasattr(last, "predict"):
+            raise InputError(f"Expected a classifier or a tagger, not a {type(last).__name__}.")
+        self.model, self.last, self.question, self.tree = model, last, question, tree_of(last)
+        self.is_tagger = isinstance(last, Tagger)
+        self.has_probabilities = hasattr(last, "predict_proba")
+        top, accuracy, unknown, allow, probabilities = question
+        check_integer("top", 1 if top is None else top)
+        if accuracy is not None:
+            self.require_default("accuracy= (--accuracy)")
+        if unknown:
+            self.require_default("unknown= (--unknown)")
+        if probabilities and not self.has_probabilities:
+            message = "probabilities= (--probabilities) needs a model from --method auto"
+            raise InputError(f"{message}, or a tuned tagger. Train it again as one.")
+        self.allowed = np.ones(len(last.classes_), bool)
+        if allow is not None:
+            self.require_classifier("allow= (--allow)")
+            if isinstance(allow, str | os.PathLike):
+                allow = read_allow_list(allow, encoding)
+            tree = self.tree or Taxonomy(*flat_tree(last.classes_))
+            self.allowed = allowed_classes(tree, tree._find(last.classes_), allow)
+
+    def require_classifier(self, option: str) -> None:
+        if self.is_tagger:
+            raise InputError(f"{option} is for classifiers, but this is a tagger.")
+
+    def require_default(self, option: str) -> None:
+        self.require_classifier(option)
+        if not isinstance(self.last, HierarchicalClassifier):
+            raise InputError(f"{option} needs a HierarchicalClassifier (--method auto).")
+
+    def answers(self, X: Features) -> Answers:
+        """Run the last estimator on one batch."""
+        last, allowed, question = self.last, self.allowed, self.question
+        if isinstance(last, Tagger):
+            return last.answers(X, question.top)
+        if isinstance(last, HierarchicalClassifier):
+            return last.answers(X, allowed, question.accuracy, question.unknown)
+        if isinstance(last, ScoreClassifier):
+            answers = last.answers(X, allowed)
+        else:
+            answers = Answers(np.where(allowed, model_scores(last, X), -np.inf))
+        if question.probabilities and answers.probabilities is None:
+            return replace(answers, probabilities=restrict(last.predict_proba(X), allowed))
+        return answers
 
 
 def _answer_table(predictor: Predictor, batch: Dataset, X: Features) -> pd.DataFrame:
@@ -73,7 +155,7 @@ def _carry_columns(table: pd.DataFrame, batch: Dataset, headings: list[str]) -> 
         name = heading
         while name in table or (name != heading and name in headings):
             name = f"given_{name}"
-        table[name] = [cells.get(heading, "") for cells in batch.columns or []]
+        table[name] = pd.Series([cells.get(heading, "") for cells in batch.columns or []])
     return table
 
 
@@ -174,37 +256,35 @@ def write_predictions(
     reading, run = split_options(options)
     predictor = Predictor(open_model(model, run), question, reading.encoding)
     sources = find_sources(inputs, reading)
-    list(not_output(out, [model, question.allow, *sources]))
-    is_file = isinstance(out, str | os.PathLike) and not is_stream(out)
-    # Photographs may be too many to hold, so their list goes straight into the job's journal.
-    held = (
-        as_dataset(sources, None, reading, labelled=False) if any(map(is_held, sources)) else None
-    )
+    file = Path(out) if isinstance(out, str | os.PathLike) and not is_stream(out) else None
+    if file:
+        check_replaceable(file, "a table of answers", model, question.allow, *sources)
+    # Features are read whole. Photographs may be too many, so their list goes into the journal.
+    held = None
+    if any(is_feature_file(x) or (isinstance(x, Dataset) and not x._is_on_disk) for x in sources):
+        sources = [held := as_dataset(sources, None, reading, labelled=False)]
     check_input(predictor.model, held)
-    firsts = [next(list_photographs([source], reading))[1] for source in filter(is_table, sources)]
-    headings = [] if held else list(dict.fromkeys(key for cells in firsts for key in cells))
+    firsts = [next(list_photographs(source, reading))[1] for source in filter(is_table, sources)]
+    headings = list(dict.fromkeys(heading for cells in firsts for heading in cells))
 
     def items() -> Iterator[list[object]]:
-        if held:
-            yield from ([str(name), {}, None] for name in held._names)
-            return
-        for path, cells in list_photographs(sources, reading):
-            [path] = not_output(out, [path])
-            row = {key: "" if pd.isna(cell) is True else str(cell) for key, cell in cells.items()}
-            yield [str(path), row, _stamp(path)]
+        for source in sources:
+            for path, cells in list_photographs(source, reading):
+                row = {key: "" if pd.isna(x) is True else str(x) for key, x in cells.items()}
+                yield [] if held else [str(path), row, _stamp(path)]
 
     sorter = None
     if sort_into:
         predictor.require_classifier("sort_into= (--sort-into)")
         if isinstance(predictor.last, HierarchicalClassifier):
             predictor.question = question._replace(accuracy=question.accuracy or 0.95)
-        listed = (path for path, _ in list_photographs([held] if held else sources, reading))
+        listed = (path for source in sources for path, _ in list_photographs(source, reading))
         sorter = Sorter(sort_into, listed, predictor.last.classes_)
     # Half a table from one model and half from another would look like a whole one.
     networks = parts_of(predictor.model, PretrainedFeatures)
-    settings = predictor.question._asdict() | {
-        "allow": predictor.allowed.tolist(),
+    settings = {
         "model": file_digest(model),
+        **predictor.question._replace(allow=predictor.allowed.tolist())._asdict(),
         "precision": [[part._title(), part._settings()["precision"]] for part in networks],
         "features": held and joblib.hash([held.paths, held.features], coerce_mmap=True),
         "version": digest(),
@@ -218,14 +298,11 @@ def write_predictions(
             missing.update(path for path, _, stamp in batch if stamp is None)
             yield Dataset([item[0] for item in batch], [], columns=[item[1] for item in batch])
 
-    if is_file:
-        check_replaceable(out, "a table of answers")
     with open_job(out, settings, items(), resume, lambda x: not held and not _stamp(x[0])) as job:
         done, skipped = job.progress.done, job.progress.skipped
         batches = held._batches(batch_size(), done) if held else journal_batches()
-        for batch, X, size in describe_batches(
-            predictor.model, batches, job.total, missing, done, skipped
-        ):
+        described = describe_batches(predictor.model, batches, job.total, missing, done, skipped)
+        for batch, X, size in described:
             rows = b""
             if batch:
                 table = _answer_table(predictor, batch, X)
@@ -236,8 +313,8 @@ def write_predictions(
                 table = _carry_columns(_as_text(table, predictor.last.classes_), batch, headings)
                 rows = table_bytes(table, header=not job.progress.size)
             job.write(rows, size, job.progress.skipped + size - len(batch))
-    if is_file:
-        note_answers(Path(out).resolve())
+    if file:
+        note_answers(file.resolve())
     if failures:
         warnings.warn(f"The keywords of {failures} images could not be written.", stacklevel=2)
     if sorter:

@@ -1,35 +1,133 @@
-"""Training of the default pipeline, from photographs to a fitted model."""
+"""From photographs to a fitted model: the tree, the features, the bursts, and the method."""
 
+import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 
-from .._core.arrays import FilePath, Seed
+from .._core.arrays import Features, FilePath, Indices, Seed
 from .._core.estimators import Model, ScoreClassifier
 from .._core.folds import make_folds
 from .._core.messages import quote_some
 from .._core.options import check_choice, check_option
 from .._core.registry import CLASSIFIERS, TAGGERS, build, set_known_params
-from .._core.validation import class_labels
+from .._core.results import Bursts
+from .._core.sketches import as_matrix
+from .._core.validation import check_taxonomy, class_labels
+from .._io.images import thumbnails
 from .._io.overwriting import check_replaceable
-from ..datasets.reading import Dataset
+from ..datasets.reading import Dataset, Reading
 from ..decision import HierarchicalClassifier, WhitenedKernelRidge
+from ..decision._bursts import choose_groups
 from ..decision._partial import warn_of_partial_labels
 from ..errors import InputError
+from ..images import ColorHistogram, DenseSiftBow, PretrainedFeatures, make_features
+from ..images._base import ImageTransformer
 from ..metrics._summary import summarise
 from ..store import save
 from ..tagging import AutoTagger
 from ..taxonomy.tree import Taxonomy
+from ._batches import UNREADABLE, describe_all
 from ._copies import digests, without_copies
-from ._data import Data
-from ._labels import fit_to_learn
-from ._learning import data_with_tree, find_groups, fit_features, usable_groups
-from ._run import Run, split_options
+from ._data import Data, as_dataset
+from ._labels import fit_to_learn, labels_in, respell_tree
+from ._run import Run, parts_of, split_options
+
+TreeSource: TypeAlias = Taxonomy | FilePath | None
+Describer: TypeAlias = BaseEstimator | str | None
+
+
+def data_with_tree(
+    data: Data, labels: object, tree: TreeSource, reading: Reading, once: bool = True
+) -> Dataset:
+    """Return labelled data with the tree that was given, or else their own, and any names."""
+    names, encoding = reading.names, reading.encoding
+    if isinstance(tree, str | os.PathLike):
+        tree = Taxonomy.read(
+            tree, format=reading.format, columns=reading.columns, encoding=encoding
+        )
+    elif reading.format or reading.columns:
+        raise InputError("--format and --columns describe the file of --taxonomy.")
+    if tree is not None:
+        check_taxonomy(tree)
+        tree = tree.with_names(names, encoding=encoding) if names else tree
+    photos = as_dataset(data, labels, reading, tree=tree, once=once)
+    if tree is None:
+        tree = (photos := respell_tree(photos)).taxonomy
+        if names and photos.is_tagged:
+            raise InputError("With tags, --names needs the --taxonomy whose nodes it names.")
+        if names:
+            tree = tree or Taxonomy.from_paths([label] for label in photos.labels)
+            tree = tree.with_names(names, encoding=encoding)
+    if tree and not photos.is_tagged:
+        photos = replace(photos, labels=labels_in(photos, tree))
+    return replace(photos, taxonomy=tree)
+
+
+def fit_features(
+    data: Dataset, features: Describer, n_words: int, random_state: Seed, run: Run, layers: bool
+) -> tuple[Dataset, Features]:
+    """Return the readable photographs with a describer that is fitted to them, and their features.
+
+    A named network that stands alone pools its `layers`, for a method that can weigh them.
+    """
+    if data.features is not None:
+        if features:
+            raise InputError("These data are features already. Leave out features= (--features).")
+        return data, data.features
+    if features is None or isinstance(features, str):
+        name = features or ("sift+color" if data.is_tagged else "sift")
+        describer = make_features(name, n_words=n_words, random_state=random_state)
+        run._replace(precision=run.precision or "auto", network=None).apply(describer)
+        if layers and isinstance(describer, PretrainedFeatures):
+            describer.set_params(pooling="layers")
+    else:
+        kinds = TransformerMixin | Pipeline
+        check_option("features", features, kinds, bool, "text or a transformer")
+        describer = clone(features)
+    data = replace(data, describer=describer)
+    if not isinstance(describer, ImageTransformer):  # it describes all as it is fitted
+        data = data._readable(run.n_jobs, run.verbose)
+        return data, describer.fit_transform(data.paths, data.labels)
+    try:
+        describer.fit(data.paths)  # it looks at a sample at most
+    except UNREADABLE:
+        if len(readable := data._readable(run.n_jobs, run.verbose)) == len(data):
+            raise  # no file is to blame
+        describer.fit((data := readable).paths)
+    return describe_all(describer, data)
+
+
+def usable_groups(data: Dataset) -> Sequence[str | None] | None:
+    """Return the groups, unless they are kinds of classes, as in `image,group,species`."""
+    if data.groups is None or data.is_tagged:
+        return data.groups
+    pairs = set(zip(data.labels, data.groups, strict=True))
+    if len(pairs) > len(set(data.labels)) or len(pairs) == len(data):
+        return data.groups
+    message = "Each class lies within one group, so the column of groups cannot mark bursts"
+    warnings.warn(f"{message} to hold out. It is not used for that.", stacklevel=1)
+    return None
+
+
+def find_groups(data: Dataset, run: Run) -> tuple[Indices, Bursts]:
+    """Return the groups that validation keeps together, given or found, and a sentence on them."""
+
+    def views() -> Iterator[Features]:
+        if (matrix := as_matrix(data.features)) is not None:
+            yield matrix
+        # SIFT's words change too much between two shots to show a burst. The colours hardly do.
+        if parts_of(data.describer, DenseSiftBow) and len(data) <= 100_000 and data._has_pictures:
+            small = thumbnails(data.paths, 48, run.n_jobs, run.verbose)
+            yield ColorHistogram(n_jobs=1).fit_transform(small)
+
+    codes = np.unique(data.labels, return_inverse=True)[1]
+    return choose_groups(views(), codes, usable_groups(data))
 
 
 def _method(name: str, data: Dataset, keys: set[str], seed: Seed) -> Model:
@@ -43,6 +141,8 @@ def _method(name: str, data: Dataset, keys: set[str], seed: Seed) -> Model:
         raise InputError(f"The method {name} is for classes, but these are tags.")
     if not tagged and name not in CLASSIFIERS:
         raise InputError(f"The method {name} is for a table with a tags column, or lists of tags.")
+    if not tagged and keys & {"k", "n_components"}:
+        raise InputError("k (--top) and n_components (--components) need a tags column.")
     forms: list[Model] = [
         build(TAGGERS if tagged else CLASSIFIERS, name, taxonomy=tree, random_state=seed)
     ]
@@ -101,11 +201,10 @@ def train(
     data: Data,
     labels: object = None,
     *,
-    taxonomy: Taxonomy | FilePath | None = None,
-    names: FilePath | None = None,
+    taxonomy: TreeSource = None,
     method: str = "auto",
     options: Mapping[str, object] | None = None,
-    features: str | BaseEstimator | None = None,
+    features: Describer = None,
     n_words: int = 1000,
     random_state: Seed = 0,
     out: FilePath | None = None,
@@ -120,9 +219,8 @@ def train(
         warning. A DataFrame with a column of files is a table, whose paths start from here.
     labels : list, optional
         With images or a matrix: the class of each, or its list of tags.
-    taxonomy, names : Taxonomy or path, and path, optional
-        The tree of the classes or tags, and a file of its readable names. By default the tree is
-        that of the folders or of keywords' paths.
+    taxonomy : Taxonomy or path, optional
+        The tree of the classes or tags. By default, that of the folders or of keywords' paths.
     method : str
         The name of a classifier or a tagger. "auto" is the default for either job.
     options : dict, optional
@@ -133,15 +231,16 @@ def train(
         A file in which to save the model.
     **shared
         Options that all these functions take. For tables, as in `read_dataset`: `image`, `label`,
-        `tags`, `group`, `separator` and `encoding`. For the run: `n_jobs`, `device`, `cache`,
-        `verbose`, a network's `precision`, and the folder to which a fitted `network` has moved.
-        A transformer or a model in memory is never changed by them.
+        `tags`, `group`, `separator` and `encoding`. For the tree, as in `Taxonomy.read`: `format`,
+        `columns` and `names`. For the run: `n_jobs`, `device`, `cache`, `verbose`, a network's
+        `precision`, and the folder to which a fitted `network` has moved. A transformer keeps its
+        own. So does a model in memory, unless any is given: then a copy runs with these.
     """
     reading, run = split_options(shared)
     check_option("options", options := options or {}, Mapping, lambda _: True, "a dict")
     if out:
-        check_replaceable(out, "a model", taxonomy, names)
-    photos = fit_to_learn(data_with_tree(data, labels, taxonomy, names, reading))
+        check_replaceable(out, "a model", taxonomy, reading.names)
+    photos = fit_to_learn(data_with_tree(data, labels, taxonomy, reading))
     options = {"decoder": "top_k", **options} if "k" in options and photos.is_tagged else options
     model = _method(method, photos, set(options), random_state)
     if options:
