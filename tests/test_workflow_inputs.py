@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import Image, ImageFile
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
@@ -150,13 +150,14 @@ def test_sources_are_matched_to_the_tallest_tree(sample):
 @pytest.fixture
 def decoded(monkeypatch):
     """How often each file has been decoded."""
-    counts, real = Counter(), Image.open
+    counts, real = Counter(), ImageFile.ImageFile.load
 
-    def counting(file, *arguments, **options):
-        counts[getattr(file, "name", file)] += 1
-        return real(file, *arguments, **options)
+    def load_pixels(image):
+        if image.tile:  # what has yet to be decoded
+            counts[image.fp.name] += 1
+        return real(image)
 
-    monkeypatch.setattr(Image, "open", counting)
+    monkeypatch.setattr(ImageFile.ImageFile, "load", load_pixels)
     return counts
 
 
