@@ -161,22 +161,23 @@ def decoded(monkeypatch):
     return counts
 
 
-def test_a_photograph_is_decoded_once_for_each_pass(photos, top, forms, decoded, tmp_path):
+def test_a_photograph_is_decoded_once_for_each_pass(top, forms, decoded, tmp_path):
     test, quick = forms["folder"], {"method": "ridge", "group": "none"}
+    data = forms["Dataset"]  # to see whether a folder has keywords, a few of its PNGs are decoded
     for passes, job in [
         (1, lambda: predict_table(top / "m", test, accuracy=0.9, unknown=True)),
         (1, lambda: write_predictions(top / "m", test, tmp_path / "a.csv")),
         (1, lambda: evaluate(top / "m", test)),
         (1, lambda: calibrate(top / "m", test)),
-        (1, lambda: embed(test, tmp_path / "a.npz", model=top / "m")),
-        (1, lambda: train(test, features="color", **quick)),
-        (2, lambda: train(test, n_words=5, cache=tmp_path / "cache", **quick)),  # and the words
+        (1, lambda: embed(data, tmp_path / "a.npz", model=top / "m")),
+        (1, lambda: train(data, features="color", **quick)),
+        (2, lambda: train(data, n_words=5, cache=tmp_path / "cache", **quick)),  # and the words
     ]:
         decoded.clear()
         job()
         assert list(decoded.values()) == [passes] * 120
     decoded.clear()
-    train(test, n_words=5, cache=tmp_path / "cache", **quick)
+    train(data, n_words=5, cache=tmp_path / "cache", **quick)
     assert not decoded
 
 

@@ -34,7 +34,12 @@ from ._run import check_same_features
 
 Source: TypeAlias = Path | pd.DataFrame | Dataset
 Data: TypeAlias = object  # one source or several, a list of images, or a matrix of features
-_SOURCE = str, os.PathLike, pd.DataFrame, Dataset
+
+
+def _is_image(item: object) -> bool:
+    if isinstance(item, str | os.PathLike):
+        return is_photograph(item) and not Path(item).is_dir()
+    return not isinstance(item, pd.DataFrame | Dataset)
 
 
 def _file_column(frame: pd.DataFrame, reading: Reading) -> object:
@@ -61,14 +66,12 @@ def find_sources(data: Any, reading: Reading) -> list[Source]:
     if isinstance(data, str | os.PathLike):
         if not Path(data).exists():
             raise InputError(f"{data} does not exist.")
-        return [Dataset([Path(data)], []) if is_photograph(data) else Path(data)]
+        return [Dataset([Path(data)], []) if _is_image(data) else Path(data)]
     items: list[Any] = image_list(data)
     if np.ndim(items[0]) == 1:  # a matrix as a list of rows
         return find_sources(np.asarray(items), reading)
     sources: list[Source] = []
-    for are_images, some in groupby(
-        items, lambda x: is_photograph(x) or not isinstance(x, _SOURCE)
-    ):
+    for are_images, some in groupby(items, _is_image):
         if are_images:  # a file among them that has gone is skipped later
             sources.append(Dataset(list(some), []))
         else:

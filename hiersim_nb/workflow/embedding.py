@@ -32,10 +32,9 @@ from .training import Describer, fit_features
 
 
 def _places(data: Dataset) -> list[object]:
-    """Return what tells the rows apart: the full path of a file, or else the row's number."""
-    if not data._is_on_disk:
-        return list(range(len(data)))
-    return [os.path.abspath(path) for path in data.paths]  # noqa: PTH100 (no link is followed)
+    """Return what tells the rows apart: a file's full path, with no link followed."""
+    named = str, os.PathLike
+    return [os.path.abspath(x) if isinstance(x, named) else id(x) for x in data.paths]  # noqa: PTH100
 
 
 def _each_file_once(inputs: Data, reading: Reading) -> Dataset:
@@ -43,7 +42,7 @@ def _each_file_once(inputs: Data, reading: Reading) -> Dataset:
     first: dict[object, int] = {}
     for row, place in enumerate(_places(data)):
         first.setdefault(place, row)
-    return data._take(list(first.values()))
+    return data._take(list(first.values())) if data._is_on_disk else data
 
 
 def _with_any_labels(data: Dataset, inputs: Data, reading: Reading) -> Dataset:
@@ -118,6 +117,8 @@ def embed(
     describer = None if model is None else split_model(open_model(model, run))[0]
     if model is not None and (features or describer is None):
         raise InputError("Give features= (--features) or a model that describes photographs.")
+    if model is None and run.network:
+        raise InputError("network= (--network) is for a model with a network. Give that model.")
     sources = find_sources(inputs, reading)
     check_replaceable(out, "a file of features", model, *sources)
     if (data := _each_file_once(sources, reading)).features is not None:
