@@ -19,7 +19,8 @@ LAYERS = [
     ["decision", "baselines"],
     ["tagging"],
     ["plots", "datasets", "store"],
-    ["comparison", "workflow"],
+    ["comparison"],
+    ["workflow"],
     ["cli"],
 ]
 

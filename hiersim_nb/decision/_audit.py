@@ -21,11 +21,11 @@ from .._core.folds import make_folds
 from .._core.registry import set_known_params
 from .._core.sketches import sketch
 from .._core.validation import check_training_data
-from ._allow import allowed_classes
 from ._calibration import blend_scores, fit_weights
 from ._partial import partial_rows
 from ._whitened import WhitenedKernelRidge
 from .tree_softmax import TreeSoftmaxClassifier
+from ..taxonomy._ancestors import allowed_classes
 from ..taxonomy.tree import Taxonomy
 
 # %% ../../nbs/3_library/32_audit.ipynb #a40fed95

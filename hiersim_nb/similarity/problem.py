@@ -184,7 +184,8 @@ class Progress:
         elif not converged:
             remedy, state = "Raise tol, or any max_iter.", gap or "while still improving"
             warn_unconverged(self.solver, f"{n_iter} iterations", remedy, state)
-        return Solution(self.S, value, bound, gap, n_iter, converged and not stalled, self.history)
+        S = (self.S + self.S.T) / 2  # a projection is symmetric only to rounding
+        return Solution(S, value, bound, gap, n_iter, converged and not stalled, self.history)
 
 # %% ../../nbs/3_library/06_objective.ipynb #52113fac
 def solve_sdp(

@@ -28,11 +28,11 @@ from .._io.overwriting import check_replaceable, note_answers
 from .._io.tables import numbered_lines, read_text, split_rows, without_comments
 from ..datasets.reading import Dataset
 from ..decision import HierarchicalClassifier
-from ..decision._allow import allowed_classes, restrict
 from ..errors import InputError
 from ..images import PretrainedFeatures
 from ..metrics._heights import rank_columns
 from ..tagging._base import Tagger
+from ..taxonomy._ancestors import allowed_classes, restrict
 from ..taxonomy.tree import Taxonomy
 from ._batches import batch_size, check_input, describe_batches, each_batch
 from ._copies import file_digest

@@ -23,7 +23,7 @@ from .._io.images import thumbnails
 from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset, Reading
 from ..decision import HierarchicalClassifier, WhitenedKernelRidge
-from ..decision._bursts import choose_groups
+from ..decision._distances import choose_groups
 from ..decision._partial import warn_of_partial_labels
 from ..errors import InputError
 from ..images import ColorHistogram, DenseSiftBow, PretrainedFeatures, make_features
