@@ -6,10 +6,9 @@
 __all__ = ['plot_taxonomy', 'plot_class_matrix', 'plot_confusion', 'plot_mistakes', 'plot_back_off', 'plot_tags',
            'plot_reliability', 'plot_convergence']
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #2dbae1fa
-from collections.abc import Mapping
-from heapq import heappop, heappush
-from typing import Any
+# %% ../nbs/4_toolkit/08_plots.ipynb #719c48e6
+import math
+from collections.abc import Iterable, Mapping, Sequence
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -18,99 +17,86 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 from sklearn.metrics import confusion_matrix
 
-from ._core.arrays import Matrix
-from ._core.tags import zero_one_matrix
-from ._io.images import image_list, to_pixels
+from ._core.arrays import LabelsLike, Matrix
+from ._core.tags import TagsLike, zero_one_matrix
+from ._io.images import ImageLike, image_list, to_pixels
 from ._io.output import caption, shown_names
 from .errors import InputError
-from .metrics._heights import paired_labels, prediction_heights
-from .metrics._tag_intervals import wilson_interval
+from .metrics.classification import paired_labels, prediction_heights
+from .metrics.tagging import wilson_interval
 from .similarity.problem import Solution
 from .taxonomy.tree import Taxonomy
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #7b7350ed
+# %% ../nbs/4_toolkit/08_plots.ipynb #6d6f4e80
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:
     return ax or plt.subplots(figsize=(width, height), layout="constrained")[1]
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #2502570e
-def _opened(children: list[list[int]], sizes: list[int], max_rows: int) -> set[int]:
-    """Return the inner nodes whose children are shown."""
-    opened, rows, queue = set(), 1, [(0, 0)]
-    while queue:
-        node = heappop(queue)[1]
-        if children[node] and (node == 0 or rows + len(children[node]) - 1 <= max_rows):
-            opened.add(node)
-            rows += len(children[node]) - 1
-            for child in children[node]:
-                heappush(queue, (-sizes[child], child))
-    return opened
 
+def _gallery(images: Sequence[ImageLike], captions: Sequence[Sequence[str]]) -> Figure:
+    """Show the images four to a row, each above its lines of text."""
+    n_rows, n_lines = max(math.ceil(len(images) / 4), 1), max(map(len, captions), default=0)
+    figure = plt.figure(figsize=(10, n_rows * (1.8 + 0.2 * n_lines)), layout="constrained")
+    for place, (image, lines) in enumerate(zip(images, captions, strict=True), start=1):
+        ax = figure.add_subplot(n_rows, 4, place, xticks=[], yticks=[])
+        ax.imshow(to_pixels(image, 200))
+        ax.set_xlabel("\n".join(lines), size=8)
+    return figure
 
-def _layout(taxonomy: Taxonomy, max_rows: int) -> tuple[Any, ...]:
-    """Return each node's children and leaves; the nodes open, hidden and at the tips; and rows."""
-    names, parents, heights = taxonomy.names, taxonomy.parents, taxonomy._heights
-    children: list[list[int]] = [[] for _ in names]
-    n_leaves = (heights == 0).astype(int)
-    for node in range(len(names) - 1, 0, -1):
-        children[parents[node]].append(node)
+# %% ../nbs/4_toolkit/08_plots.ipynb #6a006c03
+def _open_branches(parents: Sequence[int], max_rows: int) -> tuple[dict[int, list[int]], list[int]]:
+    """Return the children of each node that is drawn open, and the leaves under every node."""
+    children: list[list[int]] = [[] for _ in parents]
+    n_leaves = [0] * len(parents)
+    for node in range(len(parents) - 1, 0, -1):
+        n_leaves[node] = n_leaves[node] or 1
         n_leaves[parents[node]] += n_leaves[node]
-    opened = _opened(children, n_leaves.tolist(), max_rows)
-    hidden = set(children[0][: -max(max_rows, 2) + 1]) if len(children[0]) > max_rows else set()
-    children[0] = [child for child in children[0] if child not in hidden]
-    tips = [n for n in range(len(names)) if n == 0 or parents[n] in opened]
-    tips = [n for n in tips if n not in opened and n not in hidden]
-    row = {node: float(place) for place, node in enumerate(tips)}
-    for node in sorted(opened, reverse=True):
-        row[node] = (row[children[node][0]] + row[children[node][-1]]) / 2
-    return children, n_leaves, opened, hidden, tips, row
+        children[parents[node]].append(node)
+    opened, n_rows = {0: children[0]}, len(children[0])
+    for node in sorted(range(1, len(parents)), key=lambda node: -n_leaves[node]):
+        below = children[node]
+        if below and parents[node] in opened and n_rows + len(below) - 1 <= max_rows:
+            opened[node], n_rows = below, n_rows + len(below) - 1
+    return {node: below[::-1] for node, below in opened.items() if below}, n_leaves
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #0232e048
+# %% ../nbs/4_toolkit/08_plots.ipynb #58a3cfa5
 def plot_taxonomy(taxonomy: Taxonomy, *, max_rows: int = 120, ax: Axes | None = None) -> Axes:
     """Draw the tree with its root on the left, in about `max_rows` rows at most."""
-    names = taxonomy.readable_names or taxonomy.names
-    heights = taxonomy._heights
-    children, n_leaves, opened, hidden, tips, row = _layout(taxonomy, max_rows)
+    names, heights = taxonomy.readable_names or taxonomy.names, taxonomy._heights
+    opened, n_leaves = _open_branches(taxonomy.parents, max_rows)
+    hidden = opened[0][max(max_rows - 1, 1) :] if len(opened.get(0, [])) > max_rows else []
+    tips = sorted({0}.union(*opened.values()) - {*opened, *hidden})
+    row = {node: float(place) for place, node in enumerate(tips)}
 
-    ax = _axes(
-        ax, min(4 + 0.7 * taxonomy.height, 16), 0.9 + len(tips) * (0.3 if len(tips) < 30 else 0.17)
-    )
-    elbows = [
-        [(heights[node], row[node]), (heights[node], row[child]), (heights[child], row[child])]
-        for node in opened
-        for child in children[node]
-    ]
-    leaders = [[(heights[tip], row[tip]), (0, row[tip])] for tip in tips if heights[tip]]
+    width, spacing = min(4 + 0.7 * taxonomy.height, 16), 0.3 if len(tips) < 30 else 0.17
+    ax = _axes(ax, width, 0.9 + len(tips) * spacing)
+    ax.hlines(range(len(tips)), 0, heights[tips], colors="0.75", linewidths=1, linestyles=":")
+    elbows = []
+    for node in sorted(opened, reverse=True):
+        children = [child for child in opened[node] if child in row]
+        x, y = heights[node], (row[children[0]] + row[children[-1]]) / 2
+        row[node] = y
+        elbows += [[(x, y), (x, row[child]), (heights[child], row[child])] for child in children]
+        # In a tall tree, the names along a chain, and those made up for Newick, would run together.
+        if taxonomy.height <= 6 or (len(children) > 1 and " + " not in names[node]):
+            text = caption(names[node], 14)
+            ax.annotate(text, (x, y), (-3, 2), "data", "offset points", ha="right", size=8, c="C0")
     ax.add_collection(LineCollection(elbows, colors="0.45", linewidths=1))
-    ax.add_collection(LineCollection(leaders, colors="0.75", linewidths=1, linestyles=":"))
-    # In a tall tree, the names along a chain, and those made up for Newick, would run together.
-    forks = {n for n in opened if len(children[n]) > 1 and " + " not in names[n]}
-    for node in opened if taxonomy.height <= 6 else forks:
-        place = heights[node], row[node]
-        ax.annotate(
-            caption(names[node], 14),
-            place,
-            (-3, 2),
-            textcoords="offset points",
-            ha="right",
-            size=8,
-            color="C0",
-        )
     captions = [caption(names[t]) + (f" ({n_leaves[t]})" if heights[t] else "") for t in tips]
     captions += [f"and {len(hidden)} more"] if hidden else []
     ax.set_yticks(range(len(captions)), captions, size=9)
     ax.tick_params(left=False, labelleft=False, labelright=True)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.locator_params("x", integer=True)
     ax.spines[["left", "top", "right"]].set_visible(False)
     ax.set(xlim=(taxonomy.height + 0.7, 0), ylim=(len(captions) - 0.5, -0.7), xlabel="height")
     return ax
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #8070362a
+# %% ../nbs/4_toolkit/08_plots.ipynb #610640f8
 def plot_class_matrix(
     matrix: Matrix,
-    classes: Any,
+    classes: LabelsLike,
     taxonomy: Taxonomy | None = None,
     *,
     label: str = "",
@@ -134,8 +120,10 @@ def plot_class_matrix(
     ax.set(xlabel="class", ylabel="class")
     return ax
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #d03545eb
-def plot_confusion(y_true: Any, y_pred: Any, taxonomy: Taxonomy, *, ax: Axes | None = None) -> Axes:
+# %% ../nbs/4_toolkit/08_plots.ipynb #47a8dee4
+def plot_confusion(
+    y_true: LabelsLike, y_pred: LabelsLike, taxonomy: Taxonomy, *, ax: Axes | None = None
+) -> Axes:
     """Draw which share of each true class got each answer, with the classes in tree order."""
     found = [taxonomy._find(labels) for labels in paired_labels(y_true, y_pred)]
     nodes = np.unique(found)
@@ -146,11 +134,11 @@ def plot_confusion(y_true: Any, y_pred: Any, taxonomy: Taxonomy, *, ax: Axes | N
     ax.set(xlabel="answer", ylabel="truth")
     return ax
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #5c58ebf4
+# %% ../nbs/4_toolkit/08_plots.ipynb #2efb3144
 def plot_mistakes(
-    images: Any,
-    y_true: Any,
-    predictions: Mapping[str, Any],
+    images: Iterable[ImageLike],
+    y_true: LabelsLike,
+    predictions: Mapping[str, LabelsLike],
     taxonomy: Taxonomy | None,
     *,
     limit: int = 12,
@@ -165,64 +153,51 @@ def plot_mistakes(
     total = np.sum(list(heights.values()), axis=0)
     wrong = np.argsort(-total, kind="stable")[: np.count_nonzero(total)]
     shown = wrong[np.linspace(0, len(wrong) - 1, min(limit, len(wrong))).astype(int)]
-
-    n_rows = max(-(-len(shown) // 4), 1)
-    figure = plt.figure(figsize=(9, n_rows * (1.7 + 0.2 * len(heights))), layout="constrained")
-    figure.suptitle(
-        "Mistakes, with their cost in levels of the tree" if len(shown) else "No mistakes"
-    )
-    for place, i in enumerate(shown, start=1):
-        ax = figure.add_subplot(n_rows, 4, place, xticks=[], yticks=[])
-        ax.imshow(to_pixels(pictures[i], 200))
-        right, *answers = shown_names(
-            [list(y)[i] for y in [truth, *predictions.values()]], taxonomy
-        )
-        ax.set_title(caption(right, 24), size=10)
-        lines = [
-            f"{m}: {caption(a, 18)} ({heights[m][i]})"
-            for m, a in zip(heights, answers, strict=True)
-        ]
-        ax.set_xlabel("\n".join(lines), size=9)
+    captions = []
+    for i in shown:
+        labels = [list(y)[i] for y in [truth, *predictions.values()]]
+        right, *answers = shown_names(labels, taxonomy)
+        methods = zip(heights, answers, strict=True)
+        lines = [f"{name}: {caption(answer, 18)} ({heights[name][i]})" for name, answer in methods]
+        captions.append([f"truth: {caption(right, 24)}", *lines])
+    figure = _gallery([pictures[i] for i in shown], captions)
+    figure.suptitle("Mistakes, and their cost in levels of the tree" if captions else "No mistakes")
     return figure
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #af575b35
+# %% ../nbs/4_toolkit/08_plots.ipynb #46dd6cd6
 def plot_back_off(curve: pd.DataFrame, *, label: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw what `correctness_specificity_curve` returns."""
     ax = _axes(ax, 5, 3.2)
     ax.plot(curve["specificity"], curve["correctness"], ".-", label=label)
-    ax.set(
-        xlabel="specificity (0 is the root, 1 a class)", ylabel="share of answers that are right"
-    )
+    ax.set_xlabel("specificity (0 is the root, 1 a class)")
+    ax.set_ylabel("share of answers that are right")
     ax.grid(color="0.92")
     return ax
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #1cd99275
-def plot_tags(images: Any, y_true: Any, y_pred: Any, *, limit: int = 8) -> Figure:
+# %% ../nbs/4_toolkit/08_plots.ipynb #6b4a2a2c
+def plot_tags(
+    images: Iterable[ImageLike], y_true: TagsLike, y_pred: TagsLike, *, limit: int = 8
+) -> Figure:
     """Show the first images with their right, wrong and missed tags, given lists of tags."""
-    rows = list(zip(image_list(images), y_true, y_pred, strict=True))[:limit]
-    n_rows = -(-len(rows) // 4)
-    figure = plt.figure(figsize=(10, 2.5 * n_rows), layout="constrained")
-    for place, (image, truth, answer) in enumerate(rows, start=1):
-        ax = figure.add_subplot(n_rows, 4, place, xticks=[], yticks=[])
-        ax.imshow(to_pixels(image, 200))
-        groups = {
+    pictures, captions = image_list(images), []
+    for _, truth, answer in list(zip(pictures, y_true, y_pred, strict=True))[:limit]:
+        kinds = {
             "right": [tag for tag in answer if tag in truth],
             "wrong": [tag for tag in answer if tag not in truth],
             "missed": [tag for tag in truth if tag not in answer],
         }
-        lines = [f"{kind}: {caption(', '.join(tags), 36)}" for kind, tags in groups.items() if tags]
-        ax.set_xlabel("\n".join(lines), size=8)
-    return figure
+        lines = [f"{kind}: {caption(', '.join(tags), 36)}" for kind, tags in kinds.items() if tags]
+        captions.append(lines)
+    return _gallery(pictures[:limit], captions)
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #60ea5494
-def plot_reliability(Y_true: Any, probabilities: Any, *, ax: Axes | None = None) -> Axes:
+# %% ../nbs/4_toolkit/08_plots.ipynb #407fc407
+def plot_reliability(Y_true: TagsLike, probabilities: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw how often tags are right against their probability, given two matrices of one shape."""
     truth, p = zero_one_matrix(Y_true), np.asarray(probabilities, float)
     if truth.shape != p.shape or not np.all((p >= 0) & (p <= 1)):
         raise InputError(f"Expected probabilities from 0 to 1, in a matrix of shape {truth.shape}.")
-    bands = pd.DataFrame({"p": p.ravel(), "right": truth.ravel()}).groupby(
-        np.minimum(p.ravel() // 0.1, 9)
-    )
+    tenth = np.minimum(p.ravel() // 0.1, 9)
+    bands = pd.DataFrame({"p": p.ravel(), "right": truth.ravel()}).groupby(tenth)
     means, ax = bands.mean(), _axes(ax, 3.8, 3.6)
     low, high = wilson_interval(bands["right"].sum().to_numpy(), bands.size().to_numpy())
     ax.plot([0, 1], [0, 1], color="0.7", linewidth=1)
@@ -231,7 +206,7 @@ def plot_reliability(Y_true: Any, probabilities: Any, *, ax: Axes | None = None)
     ax.set(xlabel="probability given", ylabel="share that is right", aspect="equal")
     return ax
 
-# %% ../nbs/4_toolkit/08_plots.ipynb #4139d308
+# %% ../nbs/4_toolkit/08_plots.ipynb #50ef3087
 def plot_convergence(
     solutions: Mapping[str, Solution], optimum: float, *, ax: Axes | None = None
 ) -> Axes:

@@ -23,7 +23,7 @@ from hiersim_nb import (
     SemanticEmbedding,
     read_dataset,
 )
-from hiersim_nb._core import cluster
+from hiersim_nb._core import parallel
 from hiersim_nb._core.parallel import in_parallel
 from hiersim_nb.tagging import AutoTagger
 
@@ -57,13 +57,13 @@ def on_cluster(client, work):
     """Return the result of `work`, and check that the workers had a part in it."""
     with distributed.get_task_stream(client) as stream, parallel_config(backend="dask"):
         result = work()
-    assert any("_run_packed" in str(task["key"]) for task in stream.data)
+    assert any("_run_on_worker" in str(task["key"]) for task in stream.data)
     return result
 
 
 @pytest.fixture(scope="module")
 def wide():
-    """Features of 2.4 MB, which are sent apart from the tasks."""
+    """Features of 2.4 MB, which all tasks share."""
     y = np.arange(1200) % 20
     rng = np.random.default_rng(0)
     return (0.2 * rng.normal(size=(20, 500))[y] + rng.normal(size=(1200, 500))).astype("f4"), y
@@ -82,6 +82,18 @@ def test_a_workers_error_arrives_as_itself(client, tmp_path):
     (tmp_path / "empty.jpg").touch()
     with pytest.raises(InputError, match=r"empty\.jpg"), parallel_config(backend="dask"):
         DenseSiftBow().fit([tmp_path / "empty.jpg"])
+
+
+def test_tasks_share_their_features_and_use_every_worker(client, wide):
+    def where(X):
+        time.sleep(0.2)
+        return os.getpid(), id(X), parallel.on_worker()
+
+    with parallel_config(backend="dask"):
+        found = set(in_parallel(where, [(wide[0],)] * 16, -1))
+        assert in_parallel(os.getpid, [()], 1) == [os.getpid()]
+    assert len(found) == len({pid for pid, _, _ in found}) == 2
+    assert all(remote for _, _, remote in found) and not parallel.on_worker()
 
 
 def test_blocks_of_classes_give_the_same_weights(client, wide):
@@ -106,8 +118,8 @@ def test_losing_the_worker_that_holds_the_features_changes_nothing(doomed, wide,
             self.worker, self.given = worker, False
 
         def transition(self, key, start, finish, **kwargs):
-            self.given |= finish == "executing" and "asarray" in str(key)
-            if self.given and finish == "executing" and "_run_packed" in str(key):
+            self.given |= finish == "executing" and "lambda" in str(key)
+            if self.given and finish == "executing" and "_run_on_worker" in str(key):
                 try:
                     Path(mark).touch(exist_ok=False)
                 except FileExistsError:
@@ -174,14 +186,14 @@ def test_blocks_stay_on_their_workers_and_give_the_same_model(doomed):
 
 
 def test_without_a_worker_it_warns_waits_and_fails(doomed, monkeypatch):
-    monkeypatch.setattr(cluster, "_PATIENCE", 2)
+    monkeypatch.setattr(parallel, "_PATIENCE", 2)
     doomed.cluster.scale(0)
     while doomed.nthreads():
         time.sleep(0.1)
     with parallel_config(backend="dask"):
         with pytest.warns(UserWarning, match="Waiting 2 s"), pytest.raises(ConnectionError):
             in_parallel(abs, [(-1,)], -1)
-        monkeypatch.setattr(cluster, "_PATIENCE", 100)
+        monkeypatch.setattr(parallel, "_PATIENCE", 100)
         threading.Timer(2, doomed.cluster.scale, [1]).start()
         with pytest.warns(UserWarning, match="has no worker"):
             assert in_parallel(abs, [(-1,)], -1) == [1]

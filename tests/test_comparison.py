@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from hiersim_nb import InputError, Taxonomy, compare
 from hiersim_nb.baselines import HPS
-from hiersim_nb.comparison.running import _notes
+from hiersim_nb.comparison.running import _tree_notes
 from hiersim_nb.metrics import classification_scores
 
 
@@ -71,7 +71,7 @@ def test_the_output_says_whether_the_tree_helps():
     result = compare(X[:240], y[:240], tree, **options)
     assert "The taxonomy does not clearly help" in str(result)
     result.measures["similarity"]["hierarchical_loss"] -= 0.5
-    assert "The taxonomy helps" in _notes(result, {m: m for m in result.measures}, False)[0]
+    assert "The taxonomy helps" in _tree_notes(result, {m: m for m in result.measures})[0]
 
 
 def test_without_a_tree_nothing_is_said_of_one(blobs):

@@ -13,7 +13,7 @@ from PIL import Image
 
 from hiersim_nb import DenseSiftBow, InputError, Taxonomy, compare, read_dataset
 from hiersim_nb._core import parallel
-from hiersim_nb._core.limits import LIMITS
+from hiersim_nb._core.options import LIMITS
 from hiersim_nb._io import images
 from hiersim_nb.images import read_image
 

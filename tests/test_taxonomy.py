@@ -51,6 +51,21 @@ def test_a_taxonomy_is_an_immutable_value():
     assert FRUIT.leaves == ["Fuji", "Gala", "Kiwi"]
 
 
+def test_labels_are_found_in_any_spelling():
+    shop = Taxonomy.from_paths(["Hats > Men", "Hats > Women", "Caf\u00e9 noir > Women"])
+    assert shop.path("cafe\u0301_Noir > women") == ("Caf\u00e9 noir", "Women")
+    assert list(shop._directory.one_spelling(np.array(["MEN", "Men", " men"]))) == ["Men"] * 3
+    assert Taxonomy.from_paths([(1, 7.0)]).path(" 7") == ("1", "7")
+
+
+def test_a_node_keeps_its_deepest_parent_and_a_cycle_is_named():
+    with pytest.warns(UserWarning, match="several parents"):
+        tree = Taxonomy.from_edges([("animal", "pet"), ("pet", "dog"), ("animal", "dog")])
+    assert tree.path("dog") == ("animal", "pet", "dog")
+    with pytest.raises(InputError, match="cycle: egg > hen > egg"):
+        Taxonomy.from_edges([("hen", "egg"), ("egg", "hen")])
+
+
 def test_a_very_deep_chain():
     assert Taxonomy.from_edges((i, i + 1) for i in range(5000)).cost_matrix([4999, 5000])[0, 1] > 0
 

@@ -1,13 +1,15 @@
-"""Array types, batches of rows, and small operations on scores."""
+"""Array types, and the rows of a large matrix: in batches, in a file, or as narrow sketches."""
 
+import math
 import os
 import shutil
 import tempfile
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import issparse
+from numpy.typing import DTypeLike, NDArray
+from scipy.sparse import csr_array, issparse
 
 from ..errors import InputError
 
@@ -15,15 +17,20 @@ Matrix: TypeAlias = NDArray[np.floating[Any]]  # two dimensions
 Vector: TypeAlias = NDArray[np.floating[Any]]  # one dimension
 Indices: TypeAlias = NDArray[np.integer[Any]]  # positions of classes, rows or nodes
 Labels: TypeAlias = NDArray[Any]  # class labels in the user's own type
+LabelsLike: TypeAlias = Collection[Hashable]  # labels or groups, as a list, an array or a Series
 Pixels: TypeAlias = NDArray[np.uint8]  # an image, (height, width) or (height, width, 3)
 Features: TypeAlias = Any  # (n, d): an array, a DataFrame or a sparse matrix
 FilePath: TypeAlias = str | os.PathLike[str]
 Seed: TypeAlias = int | np.random.RandomState | None
 
+WIDEST_BLOCK = 1200  # columns
+_SKETCH_WIDTH = 512
+_IN_MEMORY = 2**29  # bytes
+
 
 def even_slices(n: int, most: int) -> list[slice]:
     """Cut `range(n)` into one slice, or an even number of equal ones of at most this length."""
-    count = 1 if n <= most else 2 * -(-n // (2 * most))
+    count = 1 if n <= most else 2 * math.ceil(n / (2 * most))  # two cores finish together
     return [slice(n * k // count, n * (k + 1) // count) for k in range(count)]
 
 
@@ -32,10 +39,13 @@ def in_batches(items: Any, size: int = 256) -> list[Any]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-_IN_MEMORY = 2**29  # bytes
+def spread_out(rows: Indices, most: int) -> Indices:
+    """Return at most this many of the rows, evenly spaced."""
+    return rows[:: max(1, math.ceil(len(rows) / most))]
 
 
-def scratch_matrix(n: int, d: int, dtype: Any = np.float32) -> Matrix:
+def scratch_matrix(n: int, d: int, dtype: DTypeLike = np.float32) -> Matrix:
+    """Return an empty matrix. A large one is mapped from a file, which goes with the process."""
     if (size := n * d * np.dtype(dtype).itemsize) <= _IN_MEMORY:
         return np.empty((n, d), dtype)
     if size > shutil.disk_usage(folder := tempfile.gettempdir()).free:
@@ -69,12 +79,35 @@ def linear_scores(
     return scores
 
 
-WIDEST_BLOCK = 1200
+def sketch(X: Features, rows: Indices | None = None) -> Matrix:
+    """Return some rows, by default all, folded to 512 columns. Distances change by about 3%."""
+    rows, d = np.arange(X.shape[0]) if rows is None else rows, X.shape[1]
+    if d <= _SKETCH_WIDTH:
+        return dense_rows(X, rows)
+    # A count sketch. Model files hold some, so the signs come from the generator that is frozen.
+    signs = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), d)
+    folding = csr_array((signs, (np.arange(d), np.arange(d) % _SKETCH_WIDTH)))
+    return np.concatenate([dense_rows(X[some] @ folding) for some in in_batches(rows, 2048)])
+
+
+def sketches(X: Features, parts: Sequence[Indices]) -> Iterator[Matrix]:
+    """Yield the sketch of each part. The rows may be on a cluster, so many are fetched at once."""
+    trips = np.cumsum([0, *map(len, parts)])[:-1] * X.shape[1] // 2**23
+    for trip in np.unique(trips):
+        own = [parts[k] for k in np.flatnonzero(trips == trip).tolist()]
+        yield from np.split(sketch(X[np.concatenate(own)]), np.cumsum(list(map(len, own)))[:-1])
+
+
+def tells_apart(X: Matrix) -> NDArray[np.bool]:
+    """Return whether each row has so many different values that it would not recur by chance."""
+    values = np.sort(X[:, :: 1 + X.shape[1] // 1024], axis=1)
+    return np.asarray(np.count_nonzero(np.diff(values, axis=1), axis=1) >= 7)
 
 
 def block_ends(X: Features) -> list[int]:
     """Return where each block of columns ends. Unless there are two to eight, all are one."""
     rows = dense_rows(X, np.arange(0, X.shape[0], 1 + X.shape[0] // 256))
+    # Where blocks of constant length meet, the running sum of squares is the same in every row.
     sums = np.cumsum(np.square(rows, dtype=np.float64), axis=1)
     level, ends, reached = sums.mean(axis=0), [0], 0.0
     for end in 1 + np.flatnonzero(sums.std(axis=0) <= 1e-5 * level):

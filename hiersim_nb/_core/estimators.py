@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
@@ -13,7 +13,7 @@ from sklearn.utils import Tags, _safe_indexing, column_or_1d
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from .arrays import Features, FilePath, Indices, Labels, Matrix
+from .arrays import Features, FilePath, Indices, Labels, LabelsLike, Matrix
 from .messages import reporting_failure
 from .registry import set_known_params
 from .results import Answers, Report
@@ -44,19 +44,19 @@ class ScoreClassifier(ClassifierMixin, Model):
     def _scores(self, X: Features) -> Matrix:
         raise NotImplementedError
 
-    def _fit(self, X: Features, y: Any, groups: Any) -> Matrix | None:
+    def _fit(self, X: Features, y: LabelsLike, groups: LabelsLike | None) -> Matrix | None:
         """Train, and return the held-out scores of the chosen settings if any were validated."""
         raise NotImplementedError
 
-    def _features(self, X: Any) -> Any:
+    def _features(self, X: Features) -> Features:
         return check_new_features(self, X)
 
-    def fit(self, X: Features, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Features, y: LabelsLike, groups: LabelsLike | None = None) -> Self:
         """Train on features `X` and labels `y`. Rows of one of the `groups` share their folds."""
         self._fit_held_out(X, y, groups)
         return self
 
-    def _fit_held_out(self, X: Features, y: Any, groups: Any) -> Matrix | None:
+    def _fit_held_out(self, X: Features, y: LabelsLike, groups: LabelsLike | None) -> Matrix | None:
         """Train as `fit` does, and return what `_fit` returns."""
         self.report_ = Report()
         with reporting_failure(type(self).__name__):
@@ -77,14 +77,14 @@ class ScoreClassifier(ClassifierMixin, Model):
         best = self._scores(self._features(X)).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def score(self, X: Features, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Features, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy. Labels that name one node of the tree are one class, as in `fit`."""
-        answers = self.predict(X)
-        if directory := getattr(getattr(self, "taxonomy", None), "_directory", None):
-            y, answers = directory.keys(column_or_1d(y)), directory.keys(answers)
+        truth, answers = column_or_1d(y), self.predict(X)
+        if tree := getattr(self, "taxonomy", None):
+            truth, answers = tree._directory.keys(truth), tree._directory.keys(answers)
         else:
-            y = one_spelling(column_or_1d(y), self.classes_)
-        return float(accuracy_score(y, answers, sample_weight=sample_weight))
+            truth = one_spelling(truth, self.classes_)
+        return float(accuracy_score(truth, answers, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -92,53 +92,44 @@ class ScoreClassifier(ClassifierMixin, Model):
         return tags
 
 
-def score_matrix(scores: Any) -> Matrix:
+def score_matrix(scores: ArrayLike) -> Matrix:
     """Return a column for each class. One margin d becomes two scores that differ by d."""
     array = np.asarray(scores, dtype=np.float64)
     return np.column_stack([-array, array]) / 2 if array.ndim == 1 else array
 
 
-def model_scores(model: Any, X: Any) -> Matrix:
-    method = "decision_function" if hasattr(model, "decision_function") else "predict_proba"
-    return score_matrix(getattr(model, method)(X))
+def model_scores(model: BaseEstimator, X: Features) -> Matrix:
+    """Return any classifier's scores, or else its probabilities, with a column for each class."""
+    has_scores = hasattr(model, "decision_function")
+    return score_matrix(model.decision_function(X) if has_scores else model.predict_proba(X))
 
 
-def fit_copy(estimator: Any, X: Any, y: Labels, groups: Any, rows: Indices | None = None) -> Any:
-    """Return a copy of `estimator` trained on `rows`, with the groups if it takes them."""
+def fit_copy(
+    model: BaseEstimator, X: Features, y: Labels, groups: Labels | None, rows: Indices | None = None
+) -> BaseEstimator:
+    """Return a copy of `model` trained on `rows`, with the groups if it takes them."""
     if rows is not None:
         X, y = _safe_indexing(X, rows), y[rows]
         groups = None if groups is None else np.asarray(groups)[rows]
-    keyword = _groups_keyword(estimator) if groups is not None and len(set(groups)) > 1 else None
-    if keyword and get_config()["enable_metadata_routing"]:
-        if get_routing_for_object(estimator).consumes("fit", ["groups"]):
-            return clone(estimator).fit(X, y, groups=groups)
-        with config_context(enable_metadata_routing=False):  # no step has asked for the groups
-            return clone(estimator).fit(X, y, **{keyword: groups})
-    return clone(estimator).fit(X, y, **({keyword: groups} if keyword else {}))
+    if groups is None or len(set(groups)) < 2 or not (keyword := _groups_keyword(model)):
+        return clone(model).fit(X, y)
+    routed = get_config()["enable_metadata_routing"]
+    if routed and get_routing_for_object(model).consumes("fit", ["groups"]):
+        return clone(model).fit(X, y, groups=groups)
+    with config_context(enable_metadata_routing=False):  # no step has asked for the groups
+        return clone(model).fit(X, y, **{keyword: groups})
 
 
-def _groups_keyword(estimator: Any) -> str | None:
+def _groups_keyword(model: BaseEstimator) -> str | None:
     """Return the argument of `fit` that takes groups, also for a search or a pipeline's end."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
         return (inner := _groups_keyword(last)) and f"{name}__{inner}"
-    searches = hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
-    return "groups" if searches or has_fit_parameter(estimator, "groups") else None
+    searches = {"param_grid", "param_distributions"} & model.get_params(deep=False).keys()
+    return "groups" if searches or has_fit_parameter(model, "groups") else None
 
 
-def last_step(model: Any, X: Any) -> tuple[Any, Any]:
-    """Return the estimator inside any pipeline, search or freezing, and `X` as it sees it."""
-    steps = _steps(model)
-    for step in steps[:-1]:
-        X = step.transform(X)
-    return steps[-1], X
-
-
-def final_estimator(model: Any) -> Any:
-    return _steps(model)[-1]
-
-
-def _steps(model: Any) -> list[Any]:
+def _steps(model: BaseEstimator) -> list[BaseEstimator]:
     if isinstance(model, FrozenEstimator):
         return _steps(model.estimator)
     if hasattr(model, "best_params_") and hasattr(model, "best_estimator_"):  # a search
@@ -148,17 +139,30 @@ def _steps(model: Any) -> list[Any]:
     return ([model[:-1]] if len(model) > 1 else []) + _steps(model[-1])
 
 
+def final_estimator(model: BaseEstimator) -> BaseEstimator:
+    """Return the estimator inside any pipeline, search or freezing."""
+    return _steps(model)[-1]
+
+
+def last_step(model: BaseEstimator, X: Features) -> tuple[BaseEstimator, Features]:
+    """Return the `final_estimator`, and `X` as it sees it."""
+    *transformers, final = _steps(model)
+    for transformer in transformers:
+        X = transformer.transform(X)
+    return final, X
+
+
 def configure(
-    model: Any,
+    model: BaseEstimator,
     n_jobs: int | None = -1,
     device: str = "cpu",
     verbose: bool = False,
     cache: FilePath | None = None,
-) -> Any:
+) -> BaseEstimator:
     """Set these options on a model, on its parameters at all depths, and on their members."""
     parts = [model, *model.get_params().values()]
     parts += [member for part in parts for member in getattr(part, "estimators_", {}).values()]
     for part in parts:
-        if type(part).__module__.startswith("hiersim_nb") and hasattr(part, "get_params"):
+        if isinstance(part, BaseEstimator) and type(part).__module__.startswith("hiersim_nb"):
             set_known_params(part, n_jobs=n_jobs, device=device, verbose=verbose, cache=cache)
     return model

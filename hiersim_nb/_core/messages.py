@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from traceback import walk_stack
-from typing import Any
+from typing import NoReturn
 
 import numpy as np
 from tqdm import tqdm
@@ -18,8 +18,8 @@ log = logging.getLogger("hiersim_nb")  # what the readers understood; the comman
 
 def progress_bar(
     title: str, unit: str, verbose: bool, total: int | None = None, done: int = 0
-) -> "tqdm[Any]":
-    """Return a progress bar, which shows only if `verbose`."""
+) -> "tqdm[NoReturn]":
+    """Return a progress bar, which shows only if `verbose`. In a log file it is updated rarely."""
     pause = 0.1 if verbose and sys.stderr.isatty() else 15.0
     return tqdm(
         desc=title,
@@ -34,14 +34,14 @@ def progress_bar(
 class BarUpdater:
     """Advances a bar from any thread. Sent to another process, it does nothing."""
 
-    def __init__(self, bar: "tqdm[Any] | None" = None) -> None:
+    def __init__(self, bar: "tqdm[NoReturn] | None" = None) -> None:
         self.bar = bar
 
     def __call__(self) -> None:
         if self.bar is not None:
             self.bar.update()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[()]]:
         return type(self), ()
 
 
@@ -55,18 +55,13 @@ def report_trained_on(count: int, total: int) -> None:
 
 def quote_some(items: Iterable[object], limit: int = 5) -> str:
     """List the first few items for a message, and count the rest."""
-    quoted = [repr(text[:200] + "..." * bool(text[200:])) for text in map(str, items)]
+    quoted = [repr(text if len(text) <= 200 else f"{text[:200]}...") for text in map(str, items)]
     rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + rest
 
 
-def solver_failure(solver: str, cause: object, also: type | None = None) -> SolverError:
-    """Return the error to raise, which can `also` be caught as another library's."""
-    plain = {"__module__": SolverError.__module__, "__reduce__": lambda e: (SolverError, e.args)}
-    kind: type[SolverError] = (
-        type("SolverError", (SolverError, also), plain) if also else SolverError
-    )
-    return kind(
+def solver_failure(solver: str, cause: object) -> SolverError:
+    return SolverError(
         f"{solver} failed numerically ({cause}). Scale the data to sizes near 1, and any costs to "
         "at most 1; or lower C, or try another solver or method."
     )
@@ -77,8 +72,6 @@ def reporting_failure(solver: str) -> Iterator[None]:
     """Turn a breakdown of the linear algebra within the block into a `SolverError`."""
     try:
         yield
-    except SolverError:
-        raise
     except np.linalg.LinAlgError as error:
         raise solver_failure(solver, error) from error
 

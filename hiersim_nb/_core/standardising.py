@@ -1,20 +1,16 @@
-"""Standardised features, without a copy of the matrix."""
+"""Features whose unit does not matter: standardised without a copy, or through a scaled kernel."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.metrics.pairwise import pairwise_kernels
 
-from .arrays import (
-    Features,
-    Indices,
-    Matrix,
-    Vector,
-    dense_rows,
-    even_slices,
-    in_batches,
-)
+from .arrays import Features, Indices, Matrix, Vector, dense_rows, even_slices, in_batches
 from .parallel import compiled, over_blocks, own_threads
+
+KERNELS = {"linear": "linear", "poly": "poly", "rbf": "rbf"}
+KERNELS |= {"polynomial": "poly", "gaussian": "rbf"}  # other names for them
 
 
 def mean_and_spread(X: Features, rows: Indices) -> tuple[Vector, float]:
@@ -46,12 +42,10 @@ def _fetch(X: Matrix, rows: Indices, mean: Vector, scale: float) -> Matrix:
 
 
 class Standardised:
-    """Some rows of `X`, standardised if `rescale`, with a last column of ones."""
+    """Some rows of `X` and a column of ones; if `rescale`, centred, of mean squared length 1."""
 
     def __init__(self, X: Features, rows: Indices, rescale: bool) -> None:
-        self.X = X
-        self.rows = rows
-        self.rescale = rescale
+        self.X, self.rows, self.rescale = X, rows, rescale
         self.blocks = even_slices(len(rows), 512)
         self.mean, self.scale = np.zeros(X.shape[1], dtype=X.dtype), 1.0
         if rescale:
@@ -89,3 +83,32 @@ class Standardised:
     def scores(self, coef: Matrix, intercept: Vector) -> Matrix:
         """Return the scores of these rows under weights that act on the original features."""
         return self.times(np.vstack([coef.T / self.scale, intercept + coef @ self.mean]))
+
+
+def default_gamma(X: Matrix, kind: str, sharpness: float) -> float:
+    """Return the scale at which a typical pair of rows has the exponent `sharpness`, for "rbf"."""
+    mean, spread = mean_and_spread(X, np.arange(len(X)))
+    if kind == "rbf":  # the mean squared distance between rows is twice their spread
+        return sharpness / (2 * spread) if spread > 0 else 1.0
+    return 1 / (spread + float(mean @ mean) or 1.0)
+
+
+def gaussian(distances: Matrix, gamma: float) -> Matrix:
+    """Turn squared distances into the Gaussian kernel, in place."""
+    distances *= -gamma
+    return np.exp(distances, out=distances)
+
+
+def kernel_matrix(
+    X: Matrix, other: Matrix | None, kind: str, gamma: float, degree: int = 2, coef0: float = 1.0
+) -> Matrix:
+    """Return the kernel between the rows of `X` and of `other`, or of `X` with itself."""
+    X = np.asarray(X, dtype=np.float64)
+    # Without n_jobs=1, a cluster would cut the product up, and round it differently.
+    options = {"gamma": gamma, "degree": degree, "coef0": coef0, "filter_params": True, "n_jobs": 1}
+    if other is None:
+        return np.asarray(pairwise_kernels(X, None, kind, **options))
+    K = np.empty((len(X), len(other)))
+    for b in even_slices(len(other), 4096):  # so that only a block of `other` is ever in float64
+        K[:, b] = pairwise_kernels(X, np.asarray(other[b], dtype=np.float64), kind, **options)
+    return K

@@ -1,7 +1,7 @@
 """Conversions between lists of tags and 0/1 matrices."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,18 +14,19 @@ from ..errors import InputError
 from .arrays import Indices, Labels, dense_rows
 
 TagMatrix: TypeAlias = NDArray[np.bool]
+TagsLike: TypeAlias = Any  # lists of strings, a 0/1 matrix of any kind, or one label for each image
 
 
-def tag_form(Y: Any) -> str:
-    """Return "lists", "matrix", "frame", "sparse" or "labels"."""
+def tag_form(Y: TagsLike) -> str:
+    """Return "lists", "matrix", "frame", "sparse" or "labels". Nested numbers are a matrix."""
     if Y is None:
         raise InputError("A tagger requires y to be passed, but the target y is None.")
     if issparse(Y):
         return "sparse"
-    if hasattr(Y, "columns"):
+    if isinstance(Y, pd.DataFrame):
         return "frame"
     rows = Y if isinstance(Y, Sequence) else np.asarray(Y)
-    if isinstance(Y, str) or getattr(rows, "ndim", 1) == 0 or len(rows) == 0:
+    if isinstance(Y, str) or (isinstance(rows, np.ndarray) and rows.ndim == 0) or len(rows) == 0:
         raise InputError("Expected the tags of one or more images.")
     if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "biuf":
         return "matrix"
@@ -37,9 +38,9 @@ def tag_form(Y: Any) -> str:
     return "labels"
 
 
-def zero_one_matrix(Y: Any) -> TagMatrix:
+def zero_one_matrix(Y: TagsLike) -> TagMatrix:
     try:
-        matrix = dense_rows(Y if getattr(Y, "ndim", 1) == 2 else list(Y))
+        matrix = dense_rows(Y if np.ndim(Y) == 2 else list(Y))
         matrix = matrix if matrix.dtype == np.bool else matrix.astype(float)
     except (TypeError, ValueError):
         matrix = np.empty(0)
@@ -48,7 +49,7 @@ def zero_one_matrix(Y: Any) -> TagMatrix:
     return matrix.astype(np.bool)
 
 
-def indicator_matrix(lists: Any, tags: Sequence[str]) -> TagMatrix:
+def indicator_matrix(lists: Collection[Iterable[str]], tags: Sequence[str]) -> TagMatrix:
     """Return which of `tags` each list holds."""
     column = {tag: t for t, tag in enumerate(tags)}
     Y = np.zeros((len(lists), len(tags)), dtype=np.bool)
@@ -57,22 +58,23 @@ def indicator_matrix(lists: Any, tags: Sequence[str]) -> TagMatrix:
     return Y
 
 
-def to_tag_matrix(Y: Any) -> tuple[TagMatrix, Labels, str]:
+def to_tag_matrix(Y: TagsLike) -> tuple[TagMatrix, Labels, str]:
     """Return the 0/1 matrix, the names of the tags, and the form of `Y`."""
     form = tag_form(Y)
     if form == "labels":
         check_classification_targets(Y)
         classes, codes = np.unique(np.asarray(Y), return_inverse=True)
-        return codes[:, None] == np.arange(len(classes) == 2, len(classes)), classes, form
+        columns = [1] if len(classes) == 2 else np.arange(len(classes))  # two need only one tag
+        return codes[:, None] == columns, classes, form
     if form == "lists":
         if not (tags := sorted({tag for row in Y for tag in row})):
             raise InputError("No image has a tag.")
         return indicator_matrix(Y, tags), np.array(tags), form
     matrix = zero_one_matrix(Y)
-    return matrix, np.asarray(getattr(Y, "columns", range(matrix.shape[1]))), form
+    return matrix, np.asarray(Y.columns if form == "frame" else range(matrix.shape[1])), form
 
 
-def from_tag_matrix(Y: TagMatrix, classes: Labels, form: str, order: Indices) -> Any:
+def from_tag_matrix(Y: TagMatrix, classes: Labels, form: str, order: Indices) -> TagsLike:
     """Undo `to_tag_matrix`. Row i of `order` is the order in which to list the tags of image i."""
     if form == "labels":
         return classes[Y[:, 0].astype(int) if len(classes) == 2 else Y.argmax(axis=1)]

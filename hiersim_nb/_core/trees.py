@@ -1,9 +1,13 @@
-"""Trees as two lists, built from paths or edges."""
+"""Trees as two lists, names and parents, and the spellings of their names.
+
+In tree order a node comes first, then everything below it, with siblings in alphabetical order.
+The root is node 0, and has the parent -1. Several top nodes get a common parent, named "root".
+"""
 
 import unicodedata
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias
 
@@ -11,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .arrays import Indices
+from .arrays import Indices, LabelsLike
 from .messages import quote_some
 
 Nested: TypeAlias = dict[str, "Nested"]
@@ -69,20 +73,17 @@ def tree_from_edges(edges: Iterable[tuple[str, str]], nodes: Iterable[str] = ())
         cycle = error.args[1] if len(error.args[1]) < 50 else [*error.args[1][:48], "..."]
         raise InputError(f"The taxonomy has a cycle: {' > '.join(cycle)}.") from None
 
-    tops: Nested = {}
-    below: dict[str, Nested] = {name: {} for name in downwards}
-    depth = dict.fromkeys(downwards, 0)
+    below: dict[str | None, Nested] = {None: {}}  # None is above the top nodes
+    depth: dict[str | None, int] = {None: 0}
     for name in downwards:
-        if candidates[name]:
-            parent = min(candidates[name], key=lambda p: (-depth[p], p))
-            below[parent][name], depth[name] = below[name], depth[parent] + 1
-        else:
-            tops[name] = below[name]
+        deepest = min(candidates[name], key=lambda p: (-depth[p], p), default=None)
+        below[deepest][name] = below[name] = {}
+        depth[name] = depth[deepest] + 1
 
     if shared := sorted(name for name in downwards if len(candidates[name]) > 1):
         message = f"Nodes with several parents keep only the deepest: {quote_some(shared)}."
         warnings.warn(message, stacklevel=3)
-    return flatten_tree(tops)
+    return flatten_tree(below[None])
 
 
 def label_text(label: object) -> str:
@@ -95,7 +96,7 @@ def label_text(label: object) -> str:
     return "" if label is None or label is pd.NA else str(label).strip()
 
 
-def flat_tree(labels: Any) -> TreeLists:
+def flat_tree(labels: LabelsLike) -> TreeLists:
     """Hang the labels from a root, in the order given."""
     return (ROOT, *map(label_text, labels)), (-1, *[0] * len(labels))
 
@@ -106,16 +107,15 @@ def loosely(label: object) -> str:
     return " ".join(text.casefold().replace("_", " ").split())
 
 
-def spellings(labels: Iterable[Any], known: Iterable[Any] = ()) -> dict[Any, Any]:
+def spellings(labels: Iterable[Hashable], known: Iterable[Hashable] = ()) -> dict[Any, Any]:
     """Map each label to its spelling among the `known` ones, or else to the commonest."""
     counts, known = Counter(labels), dict.fromkeys(known)
     rarest_first = sorted(counts, key=lambda label: (counts[label], str(label)))
     chosen = {loosely(x): x for x in [*rarest_first, *known] if isinstance(x, str)}
     found = {x: x if x in known or not isinstance(x, str) else chosen[loosely(x)] for x in counts}
     if not known and (pairs := [f"{old} as {new}" for old, new in found.items() if old != new]):
-        warnings.warn(
-            f"Spelled in several ways, and read as one: {quote_some(pairs)}.", stacklevel=1
-        )
+        message = f"Spelled in several ways, and read as one: {quote_some(pairs)}."
+        warnings.warn(message, stacklevel=1)
     return found
 
 
@@ -139,15 +139,3 @@ def node_depths(parents: Sequence[int]) -> Indices:
     for parent in parents[1:]:
         depths.append(depths[parent] + 1)
     return np.array(depths)
-
-
-def check_tree_order(names: Sequence[str], parents: Sequence[int]) -> None:
-    branch = [-1]  # the ancestors of the node that we are at
-    for node, parent in enumerate(parents):
-        while branch and branch[-1] != parent:
-            branch.pop()
-        if not branch or (node > 0 and parent < 0):
-            raise InputError("The nodes are not in tree order. Use Taxonomy.from_edges.")
-        branch.append(node)
-    if not names or len(names) != len(parents) or not all(isinstance(n, str) for n in names):
-        raise InputError("A taxonomy needs one name and one parent for each node.")

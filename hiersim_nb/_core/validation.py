@@ -3,10 +3,11 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
@@ -14,12 +15,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..errors import InputError
-from .arrays import Features, Indices, Labels, Matrix
-from .options import check_option
+from .arrays import Features, Indices, Labels, LabelsLike, Matrix, Seed
+from .options import check_number
 from .trees import spellings
 
 
-def make_rng(seed: Any) -> np.random.RandomState:
+def make_rng(seed: Seed) -> np.random.RandomState:
     with as_input_error("random_state: "):
         return cast(np.random.RandomState, check_random_state(seed))
 
@@ -33,10 +34,19 @@ def as_input_error(prefix: str = "") -> Iterator[None]:
         raise InputError(f"{prefix}{error}") from error
 
 
-def check_features(estimator: BaseEstimator, X: Features, **options: Any) -> Features:
+def check_features(estimator: BaseEstimator, X: Features, **options: object) -> Features:
+    """Return an array or a sparse matrix of floats, without copying what already is one."""
     accepted = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
     with as_input_error():
         return validate_data(estimator, X, **accepted | options)
+
+
+def as_matrix(X: object) -> Features | None:
+    """Return `X` as a matrix of finite numbers, or None if it is something else, such as paths."""
+    try:
+        return check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
+    except (TypeError, ValueError):
+        return None
 
 
 def check_magnitude(X: Features) -> None:
@@ -52,14 +62,12 @@ def check_new_features(estimator: BaseEstimator, X: Features) -> Features:
     return check_features(estimator, X, reset=False)
 
 
-def check_no_gaps(y: Any) -> None:
+def check_no_gaps(y: LabelsLike | None) -> None:
     if y is not None and len(gaps := np.flatnonzero(pd.isna(np.asarray(y, dtype=object)))):
-        raise InputError(
-            f"Input y contains NaN or None: the label at position {gaps[0]} is missing."
-        )
+        raise InputError(f"Input y contains NaN or None: no label at position {gaps[0]}.")
 
 
-def one_spelling(y: Labels, known: Any = ()) -> Labels:
+def one_spelling(y: Labels, known: LabelsLike = ()) -> Labels:
     """Spell alike the labels that differ only in case and the like, for a model without a tree."""
     if y.dtype.kind not in "OU":
         return y
@@ -67,37 +75,36 @@ def one_spelling(y: Labels, known: Any = ()) -> Labels:
     return np.array([spelling[label] for label in labels], object if y.dtype == object else str)
 
 
-def class_labels(estimator: BaseEstimator, y: Labels, known: Any = ()) -> Labels:
+def class_labels(estimator: BaseEstimator, y: Labels, known: LabelsLike = ()) -> Labels:
     """Check the labels. Spellings of one name, or of one node of the tree, become one class."""
     if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
         raise InputError("The labels are a mixture of text and numbers. Make them all text.")
     # A few labelled images for a model that knows its classes may well all differ.
     with as_input_error(), warnings.catch_warnings(action="ignore" if len(known) else None):
         check_classification_targets(y)
-    directory = getattr(getattr(estimator, "taxonomy", None), "_directory", None)
-    if directory:
-        return np.asarray(directory.one_spelling(y, known))
-    cost = getattr(estimator, "cost", None)
-    return one_spelling(
-        y, known if len(known) else cost.index if isinstance(cost, pd.DataFrame) else ()
-    )
+    if (tree := getattr(estimator, "taxonomy", None)) is not None:
+        check_taxonomy(tree)
+        return np.asarray(tree._directory.one_spelling(y, known))
+    if not len(known) and isinstance(cost := getattr(estimator, "cost", None), pd.DataFrame):
+        known = cost.index
+    return one_spelling(y, known)
 
 
 def check_training_data(
-    estimator: BaseEstimator, X: Features, y: Any
+    estimator: BaseEstimator, X: Features, y: LabelsLike
 ) -> tuple[Features, Labels, Indices]:
     """Return the features, the sorted classes, and each row's class as a number."""
     order = None if isinstance(X, np.memmap) else "C"  # the solvers read row by row
     check_no_gaps(y)
-    X, y = check_features(estimator, X, y=y, order=order)
+    X, labels = check_features(estimator, X, y=y, order=order)
     check_magnitude(X)
-    classes, codes = np.unique(class_labels(estimator, y), return_inverse=True)
+    classes, codes = np.unique(class_labels(estimator, labels), return_inverse=True)
     if len(classes) < 2:
         raise InputError(f"Training needs two classes or more, but got one class: {classes[0]}.")
     return X, classes, codes
 
 
-def check_taxonomy(taxonomy: Any) -> None:
+def check_taxonomy(taxonomy: object) -> None:
     # By its methods and not by isinstance, which fails for a class that a notebook redefines.
     if not hasattr(taxonomy, "cost_matrix"):
         raise InputError(
@@ -106,7 +113,7 @@ def check_taxonomy(taxonomy: Any) -> None:
         )
 
 
-def check_cost(cost: Any, n_classes: int) -> Matrix:
+def check_cost(cost: ArrayLike, n_classes: int) -> Matrix:
     """Return `cost` as an array, if it is a cost matrix for this many classes."""
     try:
         matrix = np.asarray(cost, dtype=np.float64)
@@ -121,12 +128,12 @@ def check_cost(cost: Any, n_classes: int) -> Matrix:
     return matrix
 
 
-def check_problem(Z: Any, y: Any, cost: Any, mu: float) -> tuple[Matrix, Indices, Matrix]:
+def check_problem(Z: Matrix, y: Indices, cost: Matrix, mu: float) -> tuple[Matrix, Indices, Matrix]:
     """Return the data of eq. 11 as arrays."""
     with as_input_error():
         Z, y = check_array(Z, dtype=[np.float64, np.float32], input_name="Z"), np.asarray(y)
     n, c = Z.shape
     if y.shape != (n,) or y.dtype.kind not in "iu" or y.min() < 0 or y.max() >= c:
         raise InputError(f"y must hold an integer from 0 to {c - 1} for each of the {n} rows of Z.")
-    check_option("mu", mu, int | float | np.number, lambda v: 0 <= v <= 1, "a number from 0 to 1")
+    check_number("mu", mu, 0, 1)
     return Z, y.astype(np.intp), np.ascontiguousarray(check_cost(cost, c))

@@ -1,6 +1,5 @@
-"""Several classifiers on the same data, with intervals for their differences."""
+"""Several classifiers or taggers on the same data, with intervals for their differences."""
 
-from .result import Comparison
-from .running import compare
+from .running import Comparison, compare
 
 __all__ = ["Comparison", "compare"]

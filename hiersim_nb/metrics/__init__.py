@@ -1,24 +1,7 @@
 """Measures of predictions."""
 
-from .classification import (
-    accuracy,
-    classification_scores,
-    hierarchical_loss,
-    make_scorers,
-    ranking_precision,
-    top_k_accuracy,
-    top_k_hierarchical_loss,
-)
-from .hierarchy import (
-    accuracy_by_level,
-    correctness_specificity_curve,
-    hierarchical_precision_at_k,
-    hierarchical_prf,
-    mistake_height,
-    node_accuracy,
-    specificity,
-    top_k_distance,
-)
+# ruff: noqa: F403, F405
+from .classification import *
 from .tagging import tag_scores
 
 __all__ = [
