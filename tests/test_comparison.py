@@ -74,6 +74,23 @@ def test_the_output_says_whether_the_tree_helps():
     assert "The taxonomy helps" in _tree_notes(result, {m: m for m in result.measures})[0]
 
 
+@pytest.mark.filterwarnings("ignore:Only 2 of")
+def test_each_class_keeps_training_rows_and_a_large_group_may_be_tested(blobs):
+    X, y, _ = blobs
+    result = compare(X, y, methods=[], groups=np.arange(120) < 68, n_splits=8, n_jobs=1)
+    assert set(result.measures["svm"].groupby(level="split").size()) == {52, 68}
+    with pytest.raises(InputError, match="No test set can be drawn"):
+        compare(X, y, groups=y)
+
+
+def test_taggers_on_drawn_splits_with_a_tree(blobs):
+    X, y, tree = blobs
+    result = compare(X, pd.Series([[tag] for tag in y]), tree, n_splits=2, n_jobs=1)
+    assert list(result.table.index) == ["independent-svms", "joint-svm", "kernel-ridge"]
+    assert (result.table["pooled_f1"] > 0.85).all() and len(result.plot().axes) == 3
+    assert result.by_tag.loc["joint-svm"].loc[["pet", "vehicle"], "images"].sum() == 2 * 30
+
+
 def test_without_a_tree_nothing_is_said_of_one(blobs):
     result = compare(*blobs[:2], n_splits=1)
     assert list(result.table.index) == ["svm", "similarity", "auto"]
@@ -100,7 +117,9 @@ def test_equal_splits_count_once_and_untested_classes_are_named(blobs):
 def test_all_methods_run_on_a_shuffled_data_frame(blobs):
     X, y, tree = blobs
     frame = pd.DataFrame(X).assign(label=y).sample(frac=1, random_state=0)
-    table = compare(frame[[0, 1, 2]], frame["label"], tree, methods="all", n_splits=1).table
+    table = compare(
+        frame[[0, 1, 2]], frame["label"], tree, methods="all", n_splits=1, n_jobs=1
+    ).table
     assert len(table) == 13 and (table["accuracy"] > 0.7).all()
 
 
@@ -131,7 +150,7 @@ def test_a_test_class_without_training_rows_is_reported(blobs):
 
 
 def test_the_command(hiersim, photos, tmp_path):
-    common = "compare", photos / "train", "--words", 30
+    common = "compare", photos / "train", "--words", 30, "--jobs", 1
     shown = hiersim(*common, "--test", photos / "test", "--out", tmp_path / "found")
     assert "The taxonomy" in shown.stdout and "Comparing" in shown.stderr
     table = pd.read_csv(tmp_path / "found" / "comparison.csv", index_col="method")

@@ -1,6 +1,7 @@
 """The forms in which features, labels and costs arrive, for every main estimator."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,10 @@ from hiersim_nb import (
     TreeSoftmaxClassifier,
 )
 
-CLASSIFIERS = [SimilarityClassifier, TreeSoftmaxClassifier, HierarchicalClassifier]
+CLASSIFIERS = [  # on one thread, as starting more takes longer than these fits
+    partial(kind, n_jobs=1)
+    for kind in [SimilarityClassifier, TreeSoftmaxClassifier, HierarchicalClassifier]
+]
 ALL = [*CLASSIFIERS, lambda tree: JointSVM()]
 
 
@@ -46,7 +50,7 @@ def test_the_form_and_unit_of_the_features_do_not_matter(blobs, make):
         csr_matrix,
         np.float32,
         read_only,
-        lambda X: 1e3 * X,
+        lambda X: 1e3 * X + 7,
         lambda X: X / 1e3,
     ]:
         other = convert(X)

@@ -1,8 +1,9 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import csr_matrix
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -16,46 +17,36 @@ from hiersim_nb import (
     Taxonomy,
     TreeSoftmaxClassifier,
 )
+from hiersim_nb._core.registry import set_known_params
 from hiersim_nb.baselines import HPS, DistLearning, FlatRidge, FlatSVM, SSVMtax, SVMtax, Taxem
 from hiersim_nb.decision import WhitenedKernelRidge
 from hiersim_nb.images import CenteredNormalizer
 from hiersim_nb.metrics import make_scorers
 
+ESTIMATORS = [
+    HierarchicalClassifier(),  # which also tunes the next three
+    SimilarityClassifier(C=1.0, rescale=True),
+    TreeSoftmaxClassifier(C=10.0),
+    WhitenedKernelRidge(),
+    TreeSoftmaxClassifier(kernel="rbf", C=10.0),
+    HierarchicalClassifier(estimator=LogisticRegression()),
+    SemanticEmbedding(),
+    CenteredNormalizer(),
+    FlatSVM(),  # the other baselines tune as it does
+    FlatRidge(C=1.0),
+    HPS(C=1.0, rescale=True),
+    SVMtax(C=1.0, steepness=1.0, rescale=True),
+    SSVMtax(C=1.0, rescale=True),
+    Taxem(C=1.0, mu=0.3, rescale=True),
+    DistLearning(C=1.0, mu=0.3, rescale=True),
+]
+
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks(
-    [
-        SemanticEmbedding(),
-        SimilarityClassifier(),
-        FlatSVM(),
-        # These tune as FlatSVM does. Fixed settings save minutes.
-        FlatRidge(C=1.0),
-        HPS(C=1.0, rescale=True),
-        SVMtax(C=1.0, steepness=1.0, rescale=True),
-        SSVMtax(C=1.0, rescale=True),
-        Taxem(C=1.0, mu=0.3, rescale=True),
-        DistLearning(C=1.0, mu=0.3, rescale=True),
-        CenteredNormalizer(),
-        TreeSoftmaxClassifier(),
-        TreeSoftmaxClassifier(kernel="rbf", C=10.0),
-        WhitenedKernelRidge(),
-        HierarchicalClassifier(),
-        HierarchicalClassifier(estimator=LogisticRegression()),
-    ]
-)
+@parametrize_with_checks([set_known_params(model, n_jobs=1, cv=2) for model in ESTIMATORS])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize(
-    "convert", [csr_matrix, pd.DataFrame, np.float32, lambda X: 1000 * X + 7, lambda X: X / 1000]
-)
-def test_the_form_and_unit_of_the_features_do_not_matter(blobs, convert):
-    X, y, tree = blobs
-    plain = SimilarityClassifier(tree).fit(X, y).predict(X)
-    other = SimilarityClassifier(tree).fit(convert(X), y).predict(convert(X))
-    assert np.mean(plain == y) > 0.85 and np.mean(other == plain) > 0.97
 
 
 def test_the_chosen_penalty_repeats_the_fit(blobs):
@@ -80,13 +71,6 @@ def test_a_cost_table_acts_like_its_tree(blobs):
     table = pd.DataFrame(7 * tree.cost_matrix(names), names, names)
     by_table = SimilarityClassifier(cost=table, C=0.1).fit(X, y)
     assert_allclose(by_table.similarity_, SimilarityClassifier(tree, C=0.1).fit(X, y).similarity_)
-
-
-def test_integer_labels_match_a_tree_of_text(blobs):
-    X, y, _ = blobs
-    codes = np.unique(y, return_inverse=True)[1]
-    tree = Taxonomy.from_dict({"even": ["0", "2"], "odd": ["1", "3"], "unused": ["9"]})
-    assert SimilarityClassifier(tree).fit(X, codes).predict(X[:1]).dtype == codes.dtype
 
 
 def test_tiny_classes(blobs):
@@ -128,11 +112,11 @@ def test_bad_options_are_refused(blobs, options, message):
         SimilarityClassifier(**options).fit(*blobs[:2])
 
 
-def test_grid_search_in_processes_with_two_classes(blobs):
+def test_pickled_scorers_in_a_grid_search_with_two_classes(blobs):
     X, y, tree = blobs
-    pets, scoring = np.isin(y, ["cat", "dog"]), make_scorers(tree, k=2)
+    pets, scoring = np.isin(y, ["cat", "dog"]), pickle.loads(pickle.dumps(make_scorers(tree, k=2)))
     search = GridSearchCV(SimilarityClassifier(tree), {"C": [0.1, 1]}, scoring=scoring, refit=False)
-    results = search.set_params(n_jobs=2, error_score="raise").fit(X[pets], y[pets]).cv_results_
+    results = search.set_params(error_score="raise").fit(X[pets], y[pets]).cv_results_
     right = results["mean_test_accuracy"]
     assert_allclose(results["mean_test_neg_hierarchical_loss"], right - 1)
     assert_allclose(results["mean_test_ranking_precision"], right + (1 - right) / 2)

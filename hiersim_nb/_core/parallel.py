@@ -112,7 +112,7 @@ def over_blocks(
             yield from pool.map(function, blocks)
 
 
-def compiled(**options: object) -> Callable[[_Function], _Function]:
+def compiled(**options: Any) -> Callable[[_Function], _Function]:
     """Compile a function with numba, so that it releases Python's lock."""
     from numba import njit  # late: the readers need none of it
 

@@ -218,7 +218,7 @@ def _test_rows(test: object, y: Labels, tree: Taxonomy | None, tagged: bool) -> 
     """Check the test set that a user has given, for the training labels `y`."""
     if not isinstance(test, tuple | list) or len(test) not in (2, 3):
         raise InputError("test is (X_test, y_test) or (X_test, y_test, test_groups).")
-    X_test, y_test, groups = (*test, None)[:3]
+    X_test, y_test, groups = test[0], test[1], test[2] if len(test) == 3 else None
     check_consistent_length(X_test, y_test)
     y_test = _tag_lists(y_test, tree) if tagged else metrics.label_array(y_test, "y_test")
     if not tagged:
@@ -329,7 +329,7 @@ def _tree_notes(result: Comparison, chosen: Mapping[str, object]) -> list[str]:
         )
     if "similarity" in names and "flat-similarity" in names:
         paired = result.difference(names["similarity"], names["flat-similarity"])
-        mean, margin, verdict = paired.loc["hierarchical_loss"].tolist()
+        mean, margin, verdict = paired.T["hierarchical_loss"]
         effect = {"better": "helps", "worse": "does harm"}.get(verdict, "does not clearly help")
         notes.append(
             f"The taxonomy {effect} here: with it, the similarity's hierarchical loss "

@@ -72,7 +72,7 @@ class Directory:
     def __init__(self, tree: "Taxonomy") -> None:
         self.names, self.parents, self.inner = tree.names, tree.parents, set(tree.parents)
         self.most_parts = 1 + max(name.count(">") for name in self.names)
-        self.by_name = {
+        self.by_name: dict[Callable[[object], str], dict[str, list[int]]] = {
             spell: _index((spell(name), node) for node, name in enumerate(self.names))
             for spell in (label_text, loosely)
         }
@@ -165,7 +165,7 @@ def _rows(table: Iterable[Any]) -> Iterable[Any]:
     """Iterating over a DataFrame gives its headings, but its rows are meant."""
     if isinstance(table, str):
         raise InputError(f"Expected a list, not the string {table!r}. For a file: Taxonomy.read.")
-    return table.to_numpy(object, na_value=None) if isinstance(table, pd.DataFrame) else table
+    return table.to_numpy(object, na_value="") if isinstance(table, pd.DataFrame) else table
 
 
 def _edge(pair: Iterable[Hashable]) -> tuple[str, str]:
