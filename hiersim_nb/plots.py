@@ -155,12 +155,12 @@ def plot_mistakes(
     shown = wrong[np.linspace(0, len(wrong) - 1, min(limit, len(wrong))).astype(int)]
     captions = []
     for i in shown:
-        labels = [list(y)[i] for y in [truth, *predictions.values()]]
-        right, *answers = shown_names(labels, taxonomy)
+        answers = shown_names([list(y)[i] for y in predictions.values()], taxonomy)
         methods = zip(heights, answers, strict=True)
-        lines = [f"{name}: {caption(answer, 18)} ({heights[name][i]})" for name, answer in methods]
-        captions.append([f"truth: {caption(right, 24)}", *lines])
+        captions.append([f"{m}: {caption(answer, 18)} ({heights[m][i]})" for m, answer in methods])
     figure = _gallery([pictures[i] for i in shown], captions)
+    for ax, i in zip(figure.axes, shown, strict=True):
+        ax.set_title(caption(shown_names([truth[i]], taxonomy)[0], 24), size=10)
     figure.suptitle("Mistakes, and their cost in levels of the tree" if captions else "No mistakes")
     return figure
 
