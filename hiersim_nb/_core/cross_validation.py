@@ -7,17 +7,18 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from ..errors import InputError
-from .arrays import Indices, Labels, LabelsLike, Matrix, in_batches
+from .arrays import Indices, Labels, Matrix, in_batches
 from .messages import progress_bar
 from .options import check_integer
 from .parallel import in_parallel
 
 
-def group_codes(groups: LabelsLike, n: int) -> Indices:
+def group_codes(groups: ArrayLike, n: int) -> Indices:
     """Number the groups. A row without a group is a group of its own."""
     if (given := np.asarray(groups, dtype=object)).shape != (n,):
         raise InputError(f"groups needs one entry for each of the {n} rows, not {given.shape}.")
@@ -44,7 +45,7 @@ def _group_folds(y: Indices, codes: Indices, n_folds: int) -> Indices:
 def make_folds(
     y: Indices,
     n_folds: int,
-    groups: LabelsLike | None = None,
+    groups: ArrayLike | None = None,
     shuffle: np.random.RandomState | None = None,
 ) -> list[tuple[Indices, Indices]]:
     """Return (training rows, held-out rows) for each fold that has rows to hold out.

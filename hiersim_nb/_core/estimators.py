@@ -13,7 +13,7 @@ from sklearn.utils import Tags, _safe_indexing, column_or_1d
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from .arrays import Features, FilePath, Indices, Labels, LabelsLike, Matrix
+from .arrays import Features, FilePath, Indices, Labels, Matrix
 from .messages import reporting_failure
 from .registry import set_known_params
 from .results import Answers, Report
@@ -44,19 +44,19 @@ class ScoreClassifier(ClassifierMixin, Model):
     def _scores(self, X: Features) -> Matrix:
         raise NotImplementedError
 
-    def _fit(self, X: Features, y: LabelsLike, groups: LabelsLike | None) -> Matrix | None:
+    def _fit(self, X: Features, y: ArrayLike, groups: ArrayLike | None) -> Matrix | None:
         """Train, and return the held-out scores of the chosen settings if any were validated."""
         raise NotImplementedError
 
     def _features(self, X: Features) -> Features:
         return check_new_features(self, X)
 
-    def fit(self, X: Features, y: LabelsLike, groups: LabelsLike | None = None) -> Self:
+    def fit(self, X: Features, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Train on features `X` and labels `y`. Rows of one of the `groups` share their folds."""
         self._fit_held_out(X, y, groups)
         return self
 
-    def _fit_held_out(self, X: Features, y: LabelsLike, groups: LabelsLike | None) -> Matrix | None:
+    def _fit_held_out(self, X: Features, y: ArrayLike, groups: ArrayLike | None) -> Matrix | None:
         """Train as `fit` does, and return what `_fit` returns."""
         self.report_ = Report()
         with reporting_failure(type(self).__name__):
@@ -77,7 +77,7 @@ class ScoreClassifier(ClassifierMixin, Model):
         best = self._scores(self._features(X)).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def score(self, X: Features, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy. Labels that name one node of the tree are one class, as in `fit`."""
         truth, answers = column_or_1d(y), self.predict(X)
         if tree := getattr(self, "taxonomy", None):
@@ -105,13 +105,17 @@ def model_scores(model: BaseEstimator, X: Features) -> Matrix:
 
 
 def fit_copy(
-    model: BaseEstimator, X: Features, y: Labels, groups: Labels | None, rows: Indices | None = None
+    model: BaseEstimator,
+    X: Features,
+    y: Labels,
+    groups: ArrayLike | None,
+    rows: Indices | None = None,
 ) -> BaseEstimator:
     """Return a copy of `model` trained on `rows`, with the groups if it takes them."""
     if rows is not None:
         X, y = _safe_indexing(X, rows), y[rows]
         groups = None if groups is None else np.asarray(groups)[rows]
-    if groups is None or len(set(groups)) < 2 or not (keyword := _groups_keyword(model)):
+    if groups is None or len(set(np.ravel(groups))) < 2 or not (keyword := _groups_keyword(model)):
         return clone(model).fit(X, y)
     routed = get_config()["enable_metadata_routing"]
     if routed and get_routing_for_object(model).consumes("fit", ["groups"]):

@@ -62,7 +62,7 @@ def check_new_features(estimator: BaseEstimator, X: Features) -> Features:
     return check_features(estimator, X, reset=False)
 
 
-def check_no_gaps(y: LabelsLike | None) -> None:
+def check_no_gaps(y: ArrayLike | None) -> None:
     if y is not None and len(gaps := np.flatnonzero(pd.isna(np.asarray(y, dtype=object)))):
         raise InputError(f"Input y contains NaN or None: no label at position {gaps[0]}.")
 
@@ -91,7 +91,7 @@ def class_labels(estimator: BaseEstimator, y: Labels, known: LabelsLike = ()) ->
 
 
 def check_training_data(
-    estimator: BaseEstimator, X: Features, y: LabelsLike
+    estimator: BaseEstimator, X: Features, y: ArrayLike
 ) -> tuple[Features, Labels, Indices]:
     """Return the features, the sorted classes, and each row's class as a number."""
     order = None if isinstance(X, np.memmap) else "C"  # the solvers read row by row

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.stats import t as student
 from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d, indexable
@@ -345,7 +346,7 @@ def compare(
     *,
     methods: _Methods = COMPARED_BY_DEFAULT,
     test: tuple[Any, ...] | None = None,
-    groups: LabelsLike | None = None,
+    groups: ArrayLike | None = None,
     n_splits: int = 5,
     test_size: float = 0.25,
     random_state: Seed = 0,
