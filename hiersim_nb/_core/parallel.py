@@ -160,17 +160,15 @@ def _on_cluster(function: Callable[..., _Result], tasks: Iterable[_Task]) -> Ite
 
 def finished(client: "Client", future: Future[_Result]) -> Future[_Result]:
     """Return the future once its task has ended, or fail if the cluster stays without workers."""
-    ended = threading.Event()
+    ended, seconds_without = threading.Event(), 0
     future.add_done_callback(lambda _: ended.set())
     while not ended.wait(1):
-        if not client.nthreads():
+        seconds_without = 0 if client.nthreads() else seconds_without + 1
+        if seconds_without == 1:
             message = f"The Dask cluster has no worker. Waiting {_PATIENCE} seconds for one."
             warnings.warn(message, stacklevel=1)
-            try:
-                client.wait_for_workers(1, timeout=_PATIENCE)
-            except TimeoutError:
-                message = f"The Dask cluster had no worker for {_PATIENCE} seconds."
-                raise ConnectionError(message) from None
+        elif seconds_without > _PATIENCE:
+            raise ConnectionError(f"The Dask cluster had no worker for {_PATIENCE} seconds.")
     return future
 
 
