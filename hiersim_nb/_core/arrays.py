@@ -16,6 +16,7 @@ from ..errors import InputError
 Matrix: TypeAlias = NDArray[np.floating[Any]]  # two dimensions
 Vector: TypeAlias = NDArray[np.floating[Any]]  # one dimension
 Indices: TypeAlias = NDArray[np.integer[Any]]  # positions of classes, rows or nodes
+Folds: TypeAlias = list[tuple[Indices, Indices]]  # the training and held-out rows of each fold
 Labels: TypeAlias = NDArray[Any]  # class labels in the user's own type
 LabelsLike: TypeAlias = Collection[Hashable]  # labels or groups, as a list, an array or a Series
 Pixels: TypeAlias = NDArray[np.uint8]  # an image, (height, width) or (height, width, 3)

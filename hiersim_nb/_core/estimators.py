@@ -1,6 +1,6 @@
 """The classifiers' base class, and helpers that work on any estimator or pipeline."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,7 +23,7 @@ from .validation import check_new_features, one_spelling
 class Model(BaseEstimator):
     """A classifier or a tagger. Each class lists in `_saved` what it adds to a model file."""
 
-    _saved: tuple[str, ...] = ("classes_",)
+    _saved: ClassVar[tuple[str, ...]] = ("classes_",)
     classes_: Labels
     report_: Report
 

@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Indices, Labels, Matrix, Vector
+from .arrays import Labels, Matrix, Vector
 
 if TYPE_CHECKING:
     from ..taxonomy.tree import Taxonomy
-
-Folds = list[tuple[Indices, Indices]]
 
 
 @dataclass(frozen=True)

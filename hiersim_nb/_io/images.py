@@ -18,9 +18,8 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from .._core.arrays import FilePath, Pixels, in_batches
-from .._core.cluster import dask_backend
 from .._core.messages import progress_bar, quote_some
-from .._core.parallel import own_threads, stream_tasks
+from .._core.parallel import dask_backend, own_threads, stream_tasks
 from ..errors import InputError
 from .files import walk_folder
 

@@ -16,7 +16,7 @@ from zipfile import ZipFile
 import chardet
 
 from .._core.arrays import FilePath
-from .._core.limits import LIMITS, check_limit
+from .._core.options import LIMITS, check_limit
 from ..errors import InputError
 from .output import unguarded
 

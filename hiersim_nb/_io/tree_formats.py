@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from .._core.arrays import FilePath
-from .._core.limits import check_limit
 from .._core.messages import log, quote_some
-from .._core.options import check_choice
+from .._core.options import check_choice, check_limit
 from .._core.registry import TREE_FORMATS
 from .._core.trees import TreeLists, node_depths, tree_from_paths
 from ..errors import InputError

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from .._core.limits import check_limit
+from .._core.options import check_limit
 from .._core.trees import ROOT, Nested, TreeLists, flatten_tree, path_nodes, tree_from_paths
 from ..errors import InputError
 from .cells import path_separator, split_path

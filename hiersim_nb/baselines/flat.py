@@ -6,6 +6,8 @@
 __all__ = ['FlatSVM', 'LinearClassifier', 'FlatRidge', 'HPS']
 
 # %% ../../nbs/2_baselines/01_flat.ipynb #8b5dcc8f
+from typing import ClassVar
+
 import numpy as np
 from scipy.special import log_expit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -24,7 +26,7 @@ class FlatSVM(EmbeddingClassifier):
 class LinearClassifier(TunedClassifier):
     """A tuned classifier whose scores start from a linear map, `coef_` and `intercept_`."""
 
-    _saved: tuple[str, ...] = "coef_", "intercept_"
+    _saved: ClassVar[tuple[str, ...]] = "coef_", "intercept_"
     _first_penalty = 1.0
     coef_: Matrix
     intercept_: Vector

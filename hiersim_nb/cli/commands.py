@@ -21,8 +21,9 @@ from click import argument, option
 
 import hiersim_nb as hs
 
-from .._core.limits import LIMITS
+from .._core.options import LIMITS
 from .._core.registry import CLASSIFIERS, COMPARED_BY_DEFAULT, FEATURES, TAGGERS, TREE_FORMATS
+from ..errors import SolverError
 
 _log = logging.getLogger("hiersim_nb")
 
@@ -61,7 +62,7 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # the reader of our output has left; click ends quietly
-        except (ValueError, OSError, ImportError) as error:
+        except (ValueError, OSError, ImportError, SolverError) as error:
             click.echo(f"Error: {error}", err=True)
         except MemoryError:
             click.echo("Error: out of memory. See the guide to large data.", err=True)
@@ -98,7 +99,7 @@ def _as_run(command: _Command) -> _Command:
 
     @wraps(command)
     def run(scheduler: str | None, quiet: bool, no_cache: bool = True, **options: Any) -> None:
-        from .._core.cluster import connected_to
+        from .._core.parallel import connected_to
         from .._io.cache import default_cache
 
         options["cache"] = None if no_cache else options["cache"] or default_cache()

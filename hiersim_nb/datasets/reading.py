@@ -44,7 +44,7 @@ class Dataset:
     paths: list[Any]
     labels: list[Any]
     taxonomy: Taxonomy | None = None
-    groups: Sequence[str | None] | None = None
+    groups: Sequence[Any] | None = None
     columns: list[dict[str, object]] | None = None
     features: Features = None
     describer: object = None

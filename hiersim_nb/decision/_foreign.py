@@ -9,11 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 
-from .._core.arrays import Features, Indices, Labels, Matrix, centre_rows
+from .._core.arrays import Features, Folds, Indices, Labels, Matrix, centre_rows, spread_out
+from .._core.cross_validation import CrossValidation
 from .._core.estimators import final_estimator, fit_copy, last_step, score_matrix
-from .._core.results import Folds
-from .._core.search import CrossValidation
-from .._core.sketches import spread_out
 from ..errors import InputError
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from typing import ClassVar
 
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
@@ -20,7 +21,7 @@ def read_image(path: FilePath) -> Pixels:
 class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Describes the images that are new to its cache. A subclass can `_describe` one batch."""
 
-    _saved: tuple[str, ...] = ("n_features_out_",)
+    _saved: ClassVar[tuple[str, ...]] = ("n_features_out_",)
     n_features_out_: int
     n_jobs: int | None
     verbose: bool

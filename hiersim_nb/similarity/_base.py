@@ -14,11 +14,10 @@ from scipy.linalg import qr
 from scipy.sparse import issparse
 
 from .._core.arrays import Features, Indices, Labels, Matrix, Seed
+from .._core.cross_validation import CrossValidation, make_folds, search_scale, searching
 from .._core.estimators import ScoreClassifier
-from .._core.folds import make_folds
 from .._core.messages import quote_some
 from .._core.options import check_choice, check_positive
-from .._core.search import CrossValidation, search_scale, searching
 from .._core.standardising import Standardised
 from .._core.trees import flat_tree, label_text
 from .._core.validation import check_cost, check_taxonomy, check_training_data, make_rng

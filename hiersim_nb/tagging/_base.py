@@ -1,7 +1,7 @@
 """The taggers' base classes: one input kernel and one set of decoders, for a fair comparison."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from attrs import define, field
@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Features, Indices, Labels, Matrix, Seed, dense_rows, even_slices
 from .._core.estimators import Model
-from .._core.kernels import KERNELS, default_gamma, kernel_matrix
 from .._core.messages import reporting_failure
 from .._core.options import check_choice, check_integer, check_memory, check_number, check_positive
 from .._core.results import Answers, Report
-from .._core.tags import TagMatrix, from_tag_matrix, tag_form, to_tag_matrix
+from .._core.standardising import KERNELS, default_gamma, kernel_matrix
+from .._core.tags import TagMatrix, TagsLike, from_tag_matrix, tag_form, to_tag_matrix
 from .._core.validation import (
     check_features,
     check_magnitude,
@@ -32,7 +32,6 @@ from ._tree import implied_tags, parents_first, with_ancestors
 from .dual import Kernel
 
 DECODERS = ["known_sets", "top_k", "threshold"]
-TagData: TypeAlias = Any  # lists of tags, a 0/1 matrix of any kind, or one label for each image
 
 
 def check_kernel_memory(n: int, n_components: int | None, bytes_a_pair: int) -> None:
@@ -55,7 +54,7 @@ def without_own_term(K: Matrix, rows: Indices) -> Matrix:
     return K
 
 
-def _named_tags(y: TagData) -> tuple[TagMatrix, Labels, str]:
+def _named_tags(y: TagsLike) -> tuple[TagMatrix, Labels, str]:
     if (form := tag_form(y)) in ("matrix", "sparse"):
         raise InputError("With a taxonomy the tags need names: give lists, or a DataFrame.")
     return to_tag_matrix([[str(label)] for label in np.ravel(y)] if form == "labels" else y)
@@ -93,7 +92,7 @@ class Tagger(Model):
             scores = np.hstack([-scores, scores])
         return Answers(scores, self._class_probabilities(raw), tags)
 
-    def score(self, X: Features, y: TagData) -> float:
+    def score(self, X: Features, y: TagsLike) -> float:
         """Return the pooled F1 of the predictions. With a tree, the ancestors count too."""
         if self.taxonomy is None:
             return tag_scores(y, self.predict(X))["pooled_f1"]
@@ -102,7 +101,7 @@ class Tagger(Model):
         answers = [self.classes_[row].tolist() for row in self._decode(X)[0]]
         return tag_scores(truth, answers)["pooled_f1"]
 
-    def _training_data(self, X: Features, y: TagData) -> tuple[Matrix, TagMatrix]:
+    def _training_data(self, X: Features, y: TagsLike) -> tuple[Matrix, TagMatrix]:
         self.report_ = Report()
         tag_form(y)
         X = dense_rows(check_features(self, X))
@@ -177,7 +176,7 @@ class KernelTagger(Tagger):
     def _check_room(self, n: int) -> None:
         check_kernel_memory(n, vars(self).get("n_components"), self._bytes_a_pair)
 
-    def fit(self, X: Features, y: TagData) -> Self:
+    def fit(self, X: Features, y: TagsLike) -> Self:
         """Train on features (or a precomputed kernel) `X` and tags `y`: lists or a 0/1 matrix."""
         self._check_options()
         X, Y = self._training_data(X, y)

@@ -11,9 +11,9 @@ from joblib import cpu_count
 from sklearn.base import BaseEstimator
 
 from .._core.arrays import Features, scratch_matrix
-from .._core.cluster import dask_backend
 from .._core.estimators import last_step
 from .._core.messages import log, progress_bar
+from .._core.parallel import dask_backend
 from .._io.images import decoding_faults
 from ..datasets.reading import Dataset
 from ..errors import InputError

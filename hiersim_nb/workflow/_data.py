@@ -17,7 +17,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_consistent_length
 
 from .._core.arrays import FilePath, scratch_matrix
-from .._core.limits import check_classes
+from .._core.options import check_classes
 from .._core.tags import tag_form
 from .._core.validation import as_input_error, check_no_gaps
 from .._io.feature_files import FeatureFile, is_feature_file

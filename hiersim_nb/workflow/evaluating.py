@@ -14,8 +14,8 @@ from sklearn.base import BaseEstimator
 
 from .. import metrics
 from .._core.arrays import Features, FilePath
+from .._core.cross_validation import group_codes
 from .._core.estimators import Model
-from .._core.folds import group_codes
 from .._core.messages import quote_some, report_trained_on
 from .._core.results import Answers
 from .._core.tags import indicator_matrix, tag_form, zero_one_matrix
@@ -25,8 +25,8 @@ from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset, Reading
 from ..decision import HierarchicalClassifier
 from ..errors import InputError
-from ..metrics._heights import prediction_heights
-from ..metrics._tag_intervals import margins, mean_average_precision, pseudo_values, tag_table
+from ..metrics.classification import prediction_heights
+from ..metrics.tagging import margins, mean_average_precision, pseudo_values, tag_table
 from ..store import save
 from ..tagging._tree import implied_tags
 from ..taxonomy.tree import Taxonomy

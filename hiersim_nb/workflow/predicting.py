@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from .. import __version__
 from .._core.arrays import Features, FilePath
 from .._core.estimators import ScoreClassifier, final_estimator, model_scores
 from .._core.messages import log
 from .._core.options import check_integer
 from .._core.results import Answers
 from .._core.trees import flat_tree
-from .._io.cache import digest
 from .._io.feature_files import is_feature_file
 from .._io.files import is_stream
 from .._io.jobs import open_job
@@ -30,7 +30,7 @@ from ..datasets.reading import Dataset
 from ..decision import HierarchicalClassifier
 from ..errors import InputError
 from ..images import PretrainedFeatures
-from ..metrics._heights import rank_columns
+from ..metrics.classification import rank_columns
 from ..tagging._base import Tagger
 from ..taxonomy._ancestors import allowed_classes, restrict
 from ..taxonomy.tree import Taxonomy
@@ -287,7 +287,7 @@ def write_predictions(
         **predictor.question._replace(allow=predictor.allowed.tolist())._asdict(),
         "precision": [[part._title(), part._settings()["precision"]] for part in networks],
         "features": held and joblib.hash([held.paths, held.features], coerce_mmap=True),
-        "version": digest(),
+        "version": __version__,
         "sort_into": str(sort_into),
         "xmp": xmp,
     }

@@ -11,14 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 
 from .._core.arrays import Features, FilePath, Indices, Seed
+from .._core.cross_validation import make_folds
 from .._core.estimators import Model, ScoreClassifier
-from .._core.folds import make_folds
 from .._core.messages import quote_some
 from .._core.options import check_choice, check_option
 from .._core.registry import CLASSIFIERS, TAGGERS, build, set_known_params
 from .._core.results import Bursts
-from .._core.sketches import as_matrix
-from .._core.validation import check_taxonomy, class_labels
+from .._core.validation import as_matrix, check_taxonomy, class_labels
 from .._io.images import thumbnails
 from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset, Reading
@@ -28,7 +27,7 @@ from ..decision._partial import warn_of_partial_labels
 from ..errors import InputError
 from ..images import ColorHistogram, DenseSiftBow, PretrainedFeatures, make_features
 from ..images._base import ImageTransformer
-from ..metrics._summary import summarise
+from ..metrics.classification import summarise
 from ..store import save
 from ..tagging import AutoTagger
 from ..taxonomy.tree import Taxonomy
@@ -103,7 +102,7 @@ def fit_features(
     return describe_all(describer, data)
 
 
-def usable_groups(data: Dataset) -> Sequence[str | None] | None:
+def usable_groups(data: Dataset) -> Sequence[Any] | None:
     """Return the groups, unless they are kinds of classes, as in `image,group,species`."""
     if data.groups is None or data.is_tagged:
         return data.groups

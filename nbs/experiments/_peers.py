@@ -8,8 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
 
 from hiersim_nb import Taxonomy
-from hiersim_nb._core.folds import make_folds
-from hiersim_nb._core.search import search_scale
+from hiersim_nb._core.cross_validation import make_folds, search_scale
 from hiersim_nb.decision._distances import burst_groups
 from hiersim_nb.metrics import hierarchical_loss
 

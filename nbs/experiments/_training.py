@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import hiersim_nb
 from hiersim_nb.comparison import Comparison
-from hiersim_nb.metrics._heights import measure_images
+from hiersim_nb.comparison.running import measure_images
 
 # joblib replaces a worker whose memory has grown, as that of ours does with each problem.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs")

@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from hiersim_nb import HierarchicalClassifier, PretrainedFeatures, Taxonomy, audit, read_dataset
-from hiersim_nb._core.search import search_scale
+from hiersim_nb._core.cross_validation import search_scale
 from hiersim_nb.metrics import node_accuracy
 
 

@@ -33,6 +33,12 @@ def answers(model: Any, X: Any) -> dict[str, Any]:
     return found or {"transform": model.transform(X).tolist()}
 
 
+def fitted_names(model: Any) -> set[str]:
+    """Return the fitted attributes of a model and of its steps. `_saved` must list them all."""
+    parts = [part for part in [model, *model.get_params().values()] if hasattr(part, "fit")]
+    return {f"{type(p).__name__}.{key}" for p in parts for key in vars(p) if key.endswith("_")}
+
+
 def main() -> None:
     folder = Path(__file__).parent / f"format-{VERSION}"
     folder.mkdir(exist_ok=True)
@@ -96,7 +102,7 @@ def main() -> None:
         for name, (model, rows, truth) in jobs.items():
             if not (path := folder / f"{name}.hiersim").exists():
                 hs.save(model.fit(rows, truth), path)
-                assert vars(hs.load(path)).keys() == vars(model).keys(), f"{name} lacks a `_saved`"
+                assert not (lost := fitted_names(model) - fitted_names(hs.load(path))), lost
                 new = inputs["images" if name.startswith("photos") else "features"]
                 path.with_suffix(".json").write_text(json.dumps(answers(model, new)) + "\n")
 
