@@ -1,6 +1,7 @@
 """Imports flow one way, through the layers."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def layer(module):
 
 def test_a_module_imports_only_from_earlier_layers(imports):
     for module, names in imports.items():
-        for name in (name for name in names if name.startswith("hiersim_nb.")):
+        for name in (name for name in names if re.match(r"hiersim_nb\.(?!__)", name)):
             own_part = name.split(".")[1] == module.split(".")[1]
             assert own_part or layer(name) < layer(module), f"{module} imports {name}"
     TopologicalSorter(imports).prepare()  # raises if there is a cycle within a part

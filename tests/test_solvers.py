@@ -25,7 +25,7 @@ def check_against_cvxpy(Z, y, cost, mu):
     fast, plain, with_momentum, exact = solutions = [solve(Z, y, cost, mu) for solve in SOLVERS]
     for solution in solutions:
         assert solution.converged
-        assert_allclose(solution.S, solution.S.T, rtol=0, atol=1e-13)
+        assert np.array_equal(solution.S, solution.S.T)
         assert np.linalg.eigvalsh(solution.S).min() > -1e-10
         assert_allclose(solution.objective, objective(solution.S, Z, y, cost, mu))
     assert fast.lower_bound <= exact.objective * (1 + 1e-12)

@@ -63,12 +63,13 @@ def solve_subgradient(Z: Array, y: Array, cost: Array, mu: float = 0.1) -> Array
     """Return what `solve_sdp` returns, to within a fraction of a percent of its objective."""
     if not 0 <= mu <= 1:
         raise ValueError(f"mu must lie between 0 and 1, but is {mu}.")
+    patience = np.clip(10**6 // Z.size, 100, 1000)
     least = [np.inf]  # the least objective so far, after each iteration
     for t, (S, E) in enumerate(islice(descend(Z, np.asarray(y), cost, mu), 50_000)):
         if least[-1] > E:
             best = S
         least.append(min(least[-1], E))
-        if t > 100 and least[-max(100, t // 3)] <= 1.001 * least[-1] + 1e-12:
+        if t > patience and least[-max(patience, t // 3)] <= 1.001 * least[-1] + 1e-12:
             return best
     warnings.warn("The subgradient method was still improving when it stopped.", stacklevel=2)
     return best
