@@ -9,6 +9,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from nbdev.config import get_config
+
+# Not in settings.ini, since `show_doc` must also work where this module cannot be imported.
+get_config()["renderer"] = "_site.Renderer"
+
 
 def _markdown(docstring: str) -> str:
     """Turn numpydoc headings into bold lines, and the entries under them into lists."""

@@ -108,3 +108,10 @@ def test_copies_among_features_and_with_other_metadata(hiersim, photos, mixed, t
     (copy := next(mixed.rglob("Trouser/copy*"))).rename(mixed / "clothing/Dress" / copy.name)
     hiersim("embed", mixed, "--model", model, "--out", b)
     assert "given twice" in hiersim("train", a, b, "--out", model, status=2).stderr
+
+
+def test_pictures_with_the_same_few_words_are_no_copies(sample):
+    images, labels = sample.train_images[:300], sample.train_labels[:300]
+    words = DenseSiftBow(100, step=10)
+    model = train(images, labels, taxonomy=sample.taxonomy, features=words, method="ridge")
+    assert len(np.unique(model[0].transform(images), axis=0)) < 300 == model[-1].report_.n_images
