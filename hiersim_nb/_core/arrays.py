@@ -102,9 +102,10 @@ def sketches(X: Features, parts: Sequence[Indices]) -> Iterator[Matrix]:
 def tells_apart(X: Matrix) -> NDArray[np.bool]:
     """Return whether each row has so many different values that it would not recur by chance."""
     values = np.sort(X[:, :: 1 + X.shape[1] // 1024], axis=1)
-    varied = np.count_nonzero(np.diff(values, axis=1), axis=1) >= 7
-    # Two small pictures can have the same dozen words, in the same numbers.
-    return np.asarray(varied & (np.count_nonzero(values, axis=1) >= min(40, X.shape[1] // 2)))
+    steps = np.count_nonzero(np.diff(values, axis=1), axis=1)
+    # Two small pictures can have the same dozen words: few columns, and few values in those.
+    dense = np.count_nonzero(values, axis=1) >= min(40, X.shape[1] - 1)
+    return np.asarray(steps >= np.where(dense, 7, 13))
 
 
 def block_ends(X: Features) -> list[int]:
