@@ -87,7 +87,8 @@ def test_the_sidebar_has_every_page_and_the_chapters_in_order():
 @pytest.mark.parametrize("module", sorted(set(MODULES) - {"hiersim_nb", "hiersim_nb.cli"}))
 def test_the_reference_leads_to_an_entry_for_each_name(module):
     reference, module = SITE / "reference.html", import_module(module)
-    links = {a.get_text(): a["href"] for a in parsed(reference).find(id=module.__name__)("a")}
+    names = parsed(reference).find(id=module.__name__).select("td:first-child a")
+    links = {a.get_text(): a["href"] for a in names}
     for name in module.__all__:
         page, anchor = target(reference, links[name])
         assert (page.parent.name == "1_papers") == (module.__name__ == "hiersim_nb.paper")
