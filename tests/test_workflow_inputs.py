@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image, ImageFile
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from hiersim_nb import (
     DenseSiftBow,
@@ -34,6 +37,7 @@ from hiersim_nb.workflow import (
     embed,
     predicting,
     similar,
+    sort_into,
     write_predictions,
 )
 
@@ -228,3 +232,83 @@ def test_training_skips_a_broken_file_but_hides_no_other_error(photos, tmp_path,
         assert np.array_equal(train(folder, **options).decision_function(paths), expected)
     with pytest.raises(InputError, match="bins must be"):
         train(photos / "train", features=ColorHistogram(0))
+
+
+@pytest.fixture(scope="module")
+def two_kinds(photos):
+    """A model of the classes 0 and 1, and test photographs with theirs."""
+    sets = [read_dataset(photos / part) for part in ["train", "test"]]
+    y, truth = ([int("clothing" in path.parts) for path in own.paths] for own in sets)
+    with pytest.warns(UserWarning, match="all mistakes cost the same"):
+        model = train(pd.DataFrame({"image": sets[0].paths, "label": y}), n_words=20)
+    return model, sets[1].paths, truth
+
+
+def test_a_dataframes_numbers_stay_numbers(two_kinds, tmp_path):
+    model, paths, truth = two_kinds
+    assert model.classes_.tolist() == [0, 1]
+    frame = pd.DataFrame({"image": paths, "label": np.array(truth, float)})
+    assert evaluate(model, frame)["accuracy"] == model.score(paths, truth) > 0.9
+    frame.astype({"label": int}).to_csv(tmp_path / "t.csv", index=False)
+    for data in [frame, tmp_path / "t.csv"]:
+        assert calibrate(model, data)[-1].report_.calibrated["n_images"] == len(paths)
+
+
+def test_an_earlier_runs_columns_do_not_pass_for_answers(two_kinds, tmp_path):
+    model, paths, _ = two_kinds
+    earlier = pd.DataFrame({"image": paths[:4], "node": "root", "unknown": "false"})
+    table = predict_table(model, earlier)
+    assert list(table) == ["image", "label", "given_node", "given_unknown"]
+    copies = sort_into(table.assign(unknown="false"), tmp_path)
+    assert [copy.parent for copy in copies] == [tmp_path / str(x) for x in table["label"]]
+
+
+def test_a_dataset_takes_arrays(two_kinds):
+    model, paths, truth = two_kinds
+    data = Dataset(np.array(paths), np.array(truth), None, np.arange(len(paths)) // 2)
+    assert evaluate(model, data) == evaluate(model, paths, truth)
+    assert data._take([0, 2]).groups == [0, 1]
+
+
+def test_a_dataframes_feature_file_names_no_folder_of_this_machine(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(photos)
+    data = read_dataset("test")
+    frame = pd.DataFrame({"image": data.paths, "label": data.labels})
+    embed(frame, tmp_path / "f.npz", features="color", group="none")
+    with np.load(tmp_path / "f.npz") as stored:
+        assert not any(Path(x).is_absolute() for x in [*stored["paths"], *stored["groups"]])
+
+
+@pytest.mark.filterwarnings("ignore:Without taxonomy")
+@pytest.mark.parametrize("kind", ["pictures", "table", "texts", "objects"])
+def test_a_pipeline_of_ones_own_gets_its_input_unchanged(kind):
+    y = np.arange(40) % 2
+    X = np.random.default_rng(0).normal(size=(40, 36)) + 3 * y[:, None]
+    data, step = {
+        "pictures": (X.reshape(40, 6, 6), FunctionTransformer(lambda a: a.reshape(len(a), -1))),
+        "table": (
+            pd.DataFrame({"file": "a.jpg", "size": X[:, 0] + 9 * y}),
+            make_column_transformer(("passthrough", ["size"])),
+        ),
+        "texts": ([["red cat", "blue car"][k] for k in y], make_pipeline(TfidfVectorizer())),
+        "objects": (X.astype(object), StandardScaler()),
+    }[kind]
+    model = make_pipeline(step, LogisticRegression()).fit(data, y)
+    assert predict_table(model, data)["label"].tolist() == y.tolist()
+    assert evaluate(model, data, y)["accuracy"] == 1
+    assert train(data, y, features=step, method="ridge").score(data, y) == 1
+    assert (
+        evaluate(model[-1], Dataset(np.ones((4, model[-1].n_features_in_)), y[:4]))["n_images"] == 4
+    )
+
+
+def test_slips_are_named(two_kinds):
+    model, paths, truth = two_kinds
+    with pytest.raises(InputError, match="allow must be a list"):
+        predict_table(model, paths, allow="clothing")
+    with pytest.raises(InputError, match="Expected photographs"):
+        train(None)
+    with pytest.raises(InputError, match="report must be a folder"):
+        evaluate(model, paths, truth, report=True)
+    with pytest.raises(TypeError, match="no option 'n_job'"):
+        train(paths, truth, n_job=1)

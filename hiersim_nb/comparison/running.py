@@ -237,7 +237,7 @@ _Methods: TypeAlias = str | Sequence[str | BaseEstimator] | Mapping[str, str | B
 def _by_name(methods: _Methods, tagged: bool) -> dict[str, str | BaseEstimator]:
     """Return what each row of the table stands for, with the reference first."""
     listing, first = (TAGGERS, "independent-svms") if tagged else (CLASSIFIERS, "svm")
-    if tagged and methods is COMPARED_BY_DEFAULT:
+    if tagged and methods == COMPARED_BY_DEFAULT:
         methods = ["joint-svm", "kernel-ridge"]
     if isinstance(methods, str) or hasattr(methods, "fit"):
         methods = list(listing) if methods == "all" else [methods]

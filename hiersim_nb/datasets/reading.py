@@ -49,6 +49,11 @@ class Dataset:
     features: Features = None
     describer: object = None
 
+    def __post_init__(self) -> None:
+        for name in ["paths", "labels", "groups"]:  # they may come as arrays
+            if not isinstance(values := vars(self)[name], list | None):
+                vars(self)[name] = list(values)
+
     @property
     def is_tagged(self) -> bool:
         """Whether `labels` holds lists of tags."""

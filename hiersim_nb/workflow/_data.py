@@ -4,7 +4,7 @@ import io
 import json
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -13,24 +13,28 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from PIL.Image import Image
 from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length
 
 from .._core.arrays import FilePath, scratch_matrix
 from .._core.options import check_classes
 from .._core.tags import tag_form
+from .._core.trees import label_text
 from .._core.validation import as_input_error, check_no_gaps
 from .._io.feature_files import FeatureFile, is_feature_file
 from .._io.images import find_photographs, image_list, is_photograph
 from .._io.label_tables import listed_files
 from ..datasets.reading import Dataset, Reading, read_labels
 from ..errors import InputError
+from ..images._base import ImageTransformer
 from ..store._archive import read_model
 from ..taxonomy.tree import Taxonomy
 from ._copies import without_copies
 from ._labels import joined_labels
 from ._pages import write_table
-from ._run import check_same_features
+from ._run import check_same_features, parts_of
 
 Source: TypeAlias = Path | pd.DataFrame | Dataset
 Data: TypeAlias = object  # one source or several, a list of images, or a matrix of features
@@ -58,7 +62,7 @@ def find_sources(data: Any, reading: Reading) -> list[Source]:
         if _file_column(data, reading) is None:
             return [Dataset(list(range(len(data))), [], features=data)]
         return [data] if data.shape[1] > 1 else find_sources(data.iloc[:, 0], reading)
-    if getattr(data, "ndim", 0) == 2 and data.dtype.kind in "biuf":
+    if getattr(data, "ndim", 0) == 2 and (data.shape[1] > 1 or data.dtype.kind in "biuf"):
         X = data.tocsr() if issparse(data) else data
         return [Dataset(list(range(X.shape[0])), [], features=X)]
     if isinstance(data, Dataset):
@@ -67,6 +71,8 @@ def find_sources(data: Any, reading: Reading) -> list[Source]:
         if not Path(data).exists():
             raise InputError(f"{data} does not exist.")
         return [Dataset([Path(data)], []) if _is_image(data) else Path(data)]
+    if not isinstance(data, Iterable | Image):
+        raise InputError(f"Expected photographs, a folder, a table or features, not {data!r}.")
     items: list[Any] = image_list(data)
     if np.ndim(items[0]) == 1:  # a matrix as a list of rows
         return find_sources(np.asarray(items), reading)
@@ -77,6 +83,29 @@ def find_sources(data: Any, reading: Reading) -> list[Source]:
         else:
             sources += [source for item in some for source in find_sources(item, reading)]
     return sources
+
+
+def as_given(model: BaseEstimator, data: Any) -> Data:
+    """Return data in memory as the features of a model that has none of our describers.
+
+    Such a model may take anything, such as texts or a table, and gets it unchanged.
+    """
+    if parts_of(model, ImageTransformer) or issparse(data) or not isinstance(data, Sized):
+        return data
+    if isinstance(data, str) or not len(data):
+        return data
+    given = data if isinstance(data, Dataset) else Dataset(list(range(len(data))), [])
+    if isinstance(data, Dataset):
+        if data.features is not None or data._is_on_disk:
+            return data
+        alike = len({np.shape(item) for item in data.paths}) == 1
+        data = np.asarray(data.paths) if alike else data.paths
+    first: Any = None if isinstance(data, pd.DataFrame) else next(iter(data))
+    names_file = isinstance(first, str) and (is_photograph(first) or os.path.exists(first))  # noqa: PTH110
+    if names_file or isinstance(first, os.PathLike | Dataset | pd.DataFrame):
+        return data
+    paths = list(data) if np.ndim(first) > 1 else list(range(len(data)))  # a report shows images
+    return replace(given, paths=paths, features=list(data) if isinstance(data, tuple) else data)
 
 
 def is_folder(source: Source) -> bool:
@@ -120,12 +149,21 @@ def list_photographs(source: Source, reading: Reading) -> Iterator[tuple[Any, di
 def _read_frame(frame: pd.DataFrame, reading: Reading) -> Dataset:
     """Read a DataFrame as the table that it would be on disk. Its paths start from here."""
     column, frame = _file_column(frame, reading), frame.copy()
+    numbers = frame.select_dtypes(["number", "bool"]).convert_dtypes()  # a gap makes 1 into 1.0
+    frame[numbers.columns] = numbers
     given = {Path(path).absolute(): Path(path) for path in frame[column]}
     frame[column] = [str(Path(path).absolute()) for path in frame[column]]
     with TemporaryDirectory() as folder:
         write_table(table := Path(folder, "DataFrame.csv"), frame)
         data = read_labels(table, reading._replace(image=str(column), encoding="utf-8"))
-    return replace(data, paths=[given.get(path, path) for path in data.paths])
+    data = replace(data, paths=[given.get(path, path) for path in data.paths])
+    if reading.group == "none":
+        data = replace(data, groups=list(map(str, data.paths)))
+    for _, cells in [] if data.is_tagged or data.taxonomy else numbers.items():
+        values = {label_text(value): value for value in cells.dropna().tolist()}
+        if values.keys() == set(data.labels):  # labels that were numbers stay numbers
+            return replace(data, labels=[values[label] for label in data.labels])
+    return data
 
 
 def _read_features(path: FilePath, labelled: bool) -> Dataset:

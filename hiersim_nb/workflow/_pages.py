@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from .._core.arrays import FilePath
+from .._core.options import check_option
 from .._io.files import replacing
 from .._io.images import ImageLike, to_pixels
 from .._io.output import csv_bytes, png_bytes, shown_names
@@ -56,6 +57,7 @@ _TEMPLATES.filters |= {
 
 def index_page(folder: FilePath, kind: str) -> Path:
     """Return the page of a folder of results, once it is known that it can be written."""
+    check_option("report", folder, str | os.PathLike, bool, "a folder")
     Path(folder).mkdir(parents=True, exist_ok=True)
     check_replaceable(page := Path(folder, "index.html"), kind)
     return page

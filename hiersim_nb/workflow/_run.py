@@ -58,6 +58,8 @@ def _move_network(networks: list[PretrainedFeatures], folder: Path) -> None:
 
 def split_options(options: dict[str, Any]) -> tuple[Reading, Run]:
     """Sort the keywords that all functions share."""
+    if unknown := options.keys() - {*Reading._fields, *Run._fields}:
+        raise TypeError(f"There is no option {min(unknown)!r}.")
     reading = {key: value for key, value in options.items() if key in Reading._fields}
     return Reading(**reading), Run(**{k: v for k, v in options.items() if k not in reading})
 

@@ -32,7 +32,7 @@ from ..tagging._tree import implied_tags
 from ..taxonomy.tree import Taxonomy
 from ._batches import check_input, describe_all, each_batch
 from ._copies import are_among, digests
-from ._data import Data, as_dataset, join
+from ._data import Data, as_dataset, as_given, join
 from ._labels import labels_in, respell_tags
 from ._pages import index_page, write_page
 from ._run import ModelSource, open_model, split_options
@@ -48,7 +48,7 @@ def _test_data(predictor: Predictor, data: Data, labels: Any, reading: Reading) 
         reading = reading._replace(separator=",;|")  # see _split_by_known
     # A classifier's test folder holds classes, whatever keywords its photographs carry.
     reading = reading._replace(lenient=True, keywords=tagger)
-    test = as_dataset(data, labels, reading, tree=predictor.tree)
+    test = as_dataset(as_given(predictor.model, data), labels, reading, tree=predictor.tree)
     check_input(predictor.model, test)
     if tagger != test.is_tagged:
         has, needs = ("classes", "tags") if tagger else ("tags", "classes")
@@ -252,7 +252,8 @@ def calibrate(
     test, X = describe_all(predictor.model, test)
     new = _new_rows(predictor.last, test, X)
     report_trained_on(len(test) - len(new), len(test))
-    predictor.last.conformalize(new.features, new.labels)
+    classes = {label_text(name): name for name in predictor.last.classes_}  # a file's 1 is text
+    predictor.last.conformalize(new.features, [classes.get(label_text(x), x) for x in new.labels])
     if out:
         save(predictor.model, out)
     return predictor.model

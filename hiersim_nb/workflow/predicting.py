@@ -36,7 +36,7 @@ from ..taxonomy._ancestors import allowed_classes, restrict
 from ..taxonomy.tree import Taxonomy
 from ._batches import batch_size, check_input, describe_batches, each_batch
 from ._copies import file_digest
-from ._data import Data, as_dataset, find_sources, is_table, list_photographs
+from ._data import Data, as_dataset, as_given, find_sources, is_table, list_photographs
 from ._pages import table_bytes
 from ._run import ModelSource, open_model, parts_of, split_options, tree_of
 from .review import Sorter
@@ -84,6 +84,8 @@ class Predictor:
         if allow is not None:
             self.require_classifier("allow= (--allow)")
             if isinstance(allow, str | os.PathLike):
+                if not Path(allow).exists():
+                    raise InputError(f"allow must be a list of labels or a file, not {allow!r}.")
                 allow = read_allow_list(allow, encoding)
             tree = self.tree or Taxonomy(*flat_tree(last.classes_))
             self.allowed = allowed_classes(tree, tree._find(last.classes_), allow)
@@ -149,11 +151,14 @@ def _answer_table(predictor: Predictor, batch: Dataset, X: Features) -> pd.DataF
     return table
 
 
+_READ_AS_ANSWERS = {"node", "node_name", "node_probability", "probability", "unknown"}
+
+
 def _carry_columns(table: pd.DataFrame, batch: Dataset, headings: list[str]) -> pd.DataFrame:
     """Add the input's own columns. One that has the name of ours becomes `given_label` or such."""
     for heading in headings:
         name = heading
-        while name in table or (name != heading and name in headings):
+        while name in table or name in _READ_AS_ANSWERS or (name != heading and name in headings):
             name = f"given_{name}"
         table[name] = pd.Series([cells.get(heading, "") for cells in batch.columns or []])
     return table
@@ -193,7 +198,7 @@ def predict_table(
     reading, run = split_options(shared)
     question = Question(top, accuracy, unknown, allow, probabilities)
     predictor = Predictor(open_model(model, run), question, reading.encoding)
-    data = as_dataset(images, None, reading, labelled=False)
+    data = as_dataset(as_given(predictor.model, images), None, reading, labelled=False)
     headings = list(dict.fromkeys(heading for cells in data.columns or [] for heading in cells))
     tables = [
         _carry_columns(_answer_table(predictor, batch, X), batch, headings)

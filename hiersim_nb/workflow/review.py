@@ -60,7 +60,8 @@ class Sorter:
                 self.top if row.get("node", row["label"]) == row["label"] else self.top / UNSURE
             )
             name = folder_name(label_text(row["label"]))
-            places.append(self.top / UNKNOWN if row.get("unknown") else parent / name)
+            unknown = str(row.get("unknown")).lower() == "true"  # a CSV has it as text
+            places.append(self.top / UNKNOWN if unknown else parent / name)
         for place in set(places):
             if not place.resolve().is_relative_to(self.top.resolve()):
                 raise InputError(f"{place} is a link that leads out of {self.top}.")

@@ -33,7 +33,7 @@ from ..tagging import AutoTagger
 from ..taxonomy.tree import Taxonomy
 from ._batches import UNREADABLE, describe_all
 from ._copies import digests, without_copies
-from ._data import Data, as_dataset
+from ._data import Data, as_dataset, as_given
 from ._labels import fit_to_learn, labels_in, respell_tree
 from ._run import Run, parts_of, split_options
 
@@ -76,9 +76,10 @@ def fit_features(
     A named network that stands alone pools its `layers`, for a method that can weigh them.
     """
     if data.features is not None:
-        if features:
+        if features is None or features == "":
+            return data, data.features
+        if isinstance(features, str) or parts_of(features, ImageTransformer) or data.describer:
             raise InputError("These data are features already. Leave out features= (--features).")
-        return data, data.features
     if features is None or isinstance(features, str):
         name = features or ("sift+color" if data.is_tagged else "sift")
         describer = make_features(name, n_words=n_words, random_state=random_state)
@@ -92,7 +93,8 @@ def fit_features(
     data = replace(data, describer=describer)
     if not isinstance(describer, ImageTransformer):  # it describes all as it is fitted
         data = data._readable(run.n_jobs, run.verbose)
-        return data, describer.fit_transform(data.paths, data.labels)
+        X = data.paths if data.features is None else data.features
+        return data, describer.fit_transform(X, data.labels)
     try:
         describer.fit(data.paths)  # it looks at a sample at most
     except UNREADABLE:
@@ -239,6 +241,8 @@ def train(
     check_option("options", options := options or {}, Mapping, lambda _: True, "a dict")
     if out:
         check_replaceable(out, "a model", taxonomy, reading.names)
+    if isinstance(features, BaseEstimator):
+        data = as_given(features, data)
     photos = fit_to_learn(data_with_tree(data, labels, taxonomy, reading))
     options = {"decoder": "top_k", **options} if "k" in options and photos.is_tagged else options
     model = _method(method, photos, set(options), random_state)
