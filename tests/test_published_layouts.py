@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from hiersim_nb import InputError, Taxonomy, load, read_dataset, save
+from hiersim_nb._io.tables import stream_rows
 from hiersim_nb.decision import WhitenedKernelRidge
 
 CASES = Path(__file__).parent / "cases"
@@ -409,3 +410,19 @@ def test_a_sheet_of_counts_is_refused_with_an_option_that_works(write):
 def test_names_sorted_by_their_level_are_no_outline(write):
     with pytest.raises(InputError):
         Taxonomy.read(write("Level,Name\n1,Fruit\n1,Dairy\n2,Apple\n2,Milk"))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["piña", "limón", "plátano", "gato"]),
+        ("cp1252", ["pêche", "chèvre", "hérisson", "bœuf"]),
+        ("cp1250", ["łoś", "żubr", "wilk"]),
+        ("gb18030", ["熊猫", "老虎", "西瓜"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*read as")
+def test_file_names_do_not_outvote_the_labels(write, encoding, names):
+    rows = (f"images/train/IMG_2023_{k:06}.jpg,{name}" for k, name in enumerate(5 * names))
+    rows = list(stream_rows(write("\r\n".join(["image,label", *rows]), encoding), None))
+    assert [row.cells[1] for row in rows[1:]] == 5 * names

@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZipFile
@@ -54,7 +55,12 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
     """Return the file's text. An encoding other than Unicode is a guess, and gives a warning."""
     check_limit("bytes in a table", Path(path).stat().st_size)
     data = Path(path).read_bytes()
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+    # File names in ASCII would outvote the labels, so only the other cells are looked at.
+    lines = (line for line in io.BytesIO(data) if not line.isascii())
+    cells = (cell for line in lines for cell in re.split(rb"[,;\t\r\n]", line))
+    telling = b",".join(islice((cell for cell in cells if not cell.isascii()), 100_000))
+    sample = data if b"\0" in data else telling  # UTF-16 cannot be cut between bytes
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)
     if not (name := encoding or found["encoding"]):
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, or as .xlsx.")
     try:
