@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hiersim_nb import DenseSiftBow, InputError, load, save, train
+from hiersim_nb import DenseSiftBow, InputError, load, read_dataset, save, train
+from hiersim_nb.baselines import FlatRidge
 from hiersim_nb.images import DenseSiftLlc, dense_sift
 
 
@@ -58,3 +59,12 @@ def test_the_default_classifier_on_more_features_than_rows(sample, tmp_path):
     assert model[-1].n_features_in_ == 6300
     accuracy = model.score(sample.test_images[:300], sample.test_labels[:300])
     assert accuracy > 0.6 and abs(model[-1].held_out_["accuracy"] - accuracy) < 0.12
+
+
+def test_it_beats_counting_on_photographs(data_dir):
+    data = read_dataset(data_dir / "animals12/images")
+    accuracy = []
+    for describer in [DenseSiftBow(200), DenseSiftLlc(200)]:
+        X, y = describer.fit_transform(data.paths[::3]), data.labels[::3]
+        accuracy.append(FlatRidge().fit(X[::2], y[::2]).score(X[1::2], y[1::2]))
+    assert accuracy[1] > accuracy[0] + 0.1

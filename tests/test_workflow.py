@@ -178,3 +178,11 @@ def test_what_cannot_be_meant_is_refused(blobs, photos, sample):
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+@pytest.mark.parametrize("method", registry.CLASSIFIERS)
+def test_every_method_reports_about_its_true_accuracy(sample, method):
+    options = {"taxonomy": sample.taxonomy, "method": method, "features": "color"}
+    model = train(sample.train_images[:300], sample.train_labels[:300], **options)
+    true = model.score(sample.test_images[:500], sample.test_labels[:500])
+    assert abs(model[-1].held_out_["accuracy"] - true) < 0.1
