@@ -22,6 +22,7 @@ LIMITS = {  # a slip of the hand should get a message at once, and not exhaust t
     "LLC words": 5_000,
     "splits": 1_000,
 }
+RUN_OPTIONS = {"n_jobs", "verbose", "device", "cache", "batch_size"}  # they belong to a machine
 _HARMLESS = 2**28  # bytes; below this we do not even look
 _CONTAINER_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 

@@ -52,7 +52,7 @@ class FeatureFile:
             first = npy.read_magic(self.stream) == (1, 0)
             read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
             self.shape, by_column, self.dtype = read_header(self.stream)
-            self.start, self.checksum = self.stream.tell(), entry.CRC
+            self.start = self.stream.tell()
             if len(self.shape) != 2 or not all(self.shape) or self.dtype.kind not in "fiub":
                 found = f"{self.dtype} of shape {self.shape}"
                 raise InputError(f"X must be numbers, a row for each photograph, not {found}.")

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import FilePath, Matrix, Pixels, scratch_matrix
+from .._core.options import RUN_OPTIONS
 from .._io.cache import FeatureCache
 from .._io.images import ImageLike, decode_image, image_list, map_batches
 
@@ -50,8 +51,7 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def _settings(self) -> dict[str, object]:
         """Return the options that shape the features."""
-        how_it_runs = {"cache", "n_jobs", "verbose", "device", "batch_size"}
-        return {key: value for key, value in self.get_params().items() if key not in how_it_runs}
+        return {key: value for key, value in self.get_params().items() if key not in RUN_OPTIONS}
 
     def _learned(self) -> list[object]:
         """Return what was learned and shapes the features."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from .._core.options import RUN_OPTIONS
 from .._core.registry import CLASSIFIERS, FEATURES, TAGGERS, UNNAMED, import_class
 from .._core.results import Bursts, Report
 from .._io.cache import Entries, default_cache
@@ -21,7 +22,6 @@ from ..errors import InputError
 from ..taxonomy.tree import Taxonomy
 from ._upgrade import upgrade
 
-_RUN_OPTIONS = {"n_jobs", "device", "batch_size", "cache", "verbose"}  # they belong to a machine
 _CONTAINERS = {  # their other parameters vary with scikit-learn's version
     FrozenEstimator: ["estimator"],
     Pipeline: ["steps"],
@@ -88,7 +88,7 @@ class Encoder:
         if cls is not _listed_class(cls.__name__):
             allowed = ", ".join([*CLASSES, *(container.__name__ for container in _CONTAINERS)])
             raise InputError(f"Cannot save a {cls.__name__}. A model file holds only {allowed}.")
-        keys = _CONTAINERS.get(cls) or sorted(model.get_params(deep=False).keys() - _RUN_OPTIONS)
+        keys = _CONTAINERS.get(cls) or sorted(model.get_params(deep=False).keys() - RUN_OPTIONS)
         network = cls.__name__ == "PretrainedFeatures"
         parameters = [
             [key, self._network(model) if network and key == "model" else self.encode(state[key])]
@@ -155,7 +155,7 @@ def _build(name: str, parameters: dict[str, Any], fitted: dict[str, Any], *repor
     """Return the estimator. In format 1 its entry has no `report`."""
     if not (cls := _listed_class(name)):
         raise ValueError(f"it holds a {name}, which may need a newer hiersim_nb")
-    model = cls(**{key: parameters[key] for key in parameters.keys() - _RUN_OPTIONS})
+    model = cls(**{key: parameters[key] for key in parameters.keys() - RUN_OPTIONS})
     if not report:
         upgrade(model, fitted, saved_attributes(cls))
     elif unknown := fitted.keys() - saved_attributes(cls):

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import FilePath
 from .._core.estimators import Model, configure
+from .._core.options import RUN_OPTIONS
 from .._io.cache import digest
 from ..datasets.reading import Reading
 from ..errors import InputError
@@ -95,7 +96,7 @@ def tree_of(estimator: BaseEstimator) -> Taxonomy | None:
     return getattr(estimator, "taxonomy", None) or measured_by
 
 
-_HOW_IT_RUNS = {"n_jobs", "verbose", "device", "cache", "batch_size", "precision", "model"}
+_HOW_IT_RUNS = RUN_OPTIONS | {"precision", "model"}
 _HOW_IT_RUNS |= {"bundle_", "fingerprint_", "int8_cosine_", "revision_"}
 
 

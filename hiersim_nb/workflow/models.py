@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from .._core.arrays import FilePath
 from .._core.estimators import Model, configure, final_estimator
+from .._core.options import RUN_OPTIONS
 from .._core.results import Report
 from .._core.trees import label_text
 from .._io.overwriting import check_replaceable
@@ -25,7 +26,7 @@ def _settings(estimator: BaseEstimator) -> dict[str, object]:
     """Return the simple parameters. Where the estimator chose one itself, give its choice."""
     given = estimator.get_params(deep=False)
     found: dict[str, object] = {"name": type(estimator).__name__}
-    for key in sorted(given.keys() - {"n_jobs", "verbose", "device", "cache", "batch_size"}):
+    for key in sorted(given.keys() - RUN_OPTIONS):
         value = getattr(estimator, f"{key}_", given[key])
         if isinstance(value, str | int | float | tuple):
             found[key] = value
