@@ -9,14 +9,17 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sklearn.preprocessing import normalize
 
 from hiersim_nb import InputError, PretrainedFeatures, load, save, train
-from hiersim_nb.images import _graph
 from hiersim_nb.images._network import probe_image
+from hiersim_nb.images._transformer import FAMILIES as OWN
+from hiersim_nb.images._transformer import Layout
+from hiersim_nb.workflow.models import bundle
 
 torch = pytest.importorskip("torch", reason="needs the extra 'deep'")
 hf = pytest.importorskip("transformers", reason="needs the extra 'deep'")
@@ -50,12 +53,15 @@ FAMILIES = {
 }
 
 
-def write(folder, family="vit"):
+def write(folder, family="vit", **changes):
     if family not in hf.CONFIG_MAPPING:
         pytest.skip(f"this transformers has no {family}")
     torch.manual_seed(0)
-    config = hf.AutoConfig.for_model(family, **FAMILIES[family][0])
-    (model := hf.AutoModel.from_config(config).eval()).save_pretrained(folder)
+    config = hf.AutoConfig.for_model(family, **FAMILIES[family][0] | changes)
+    model = hf.AutoModel.from_config(config).eval()
+    for weights in model.parameters():  # or all biases are 0, and all norms the same
+        weights.data += 0.05 * torch.randn_like(weights)
+    model.save_pretrained(folder)
     side = 32 if FAMILIES[family][2] > 1 else 64
     settings = {"image_processor_type": "ViTImageProcessor", "size": side}
     if family == "dinov3_vit":
@@ -96,7 +102,46 @@ def test_a_family(family, images, tmp_path):
     assert_allclose(fast.transform(images[1:]), both[1:], atol=1e-4)
     fast.set_params(precision="auto")
     assert np.sum(fast.transform(images) * both, axis=1).mean() > 0.989
-    assert fast._in_int8() or family in ("siglip2", "dinov2_with_registers")
+    assert fast._in_int8() == (family in OWN)
+
+
+CROPPING = {"image_processor_type": "BitImageProcessor", "size": {"shortest_edge": 36}}
+CROPPING |= {"crop_size": 32, "do_center_crop": True, "resample": 3}
+CROPPING |= {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.4]}
+
+
+@pytest.mark.parametrize("framing", ["whole", "crop"])
+@pytest.mark.parametrize("family", [*OWN, "swiglu", "bfloat16"])
+def test_a_graph_gives_what_transformers_gives(family, framing, images, tmp_path):
+    changes = {"use_swiglu_ffn": True, "qkv_bias": False} if family == "swiglu" else {}
+    write(tmp_path, family if family in OWN else "dinov2", **changes)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(CROPPING))
+    if family == "bfloat16":
+        change_weights(tmp_path, lambda w: {k: v.bfloat16() for k, v in w.items()})
+    for pooling in ["layers", "both"]:
+        ours, theirs = (
+            PretrainedFeatures(tmp_path, pooling=pooling, framing=framing, device=device).fit([])
+            for device in ["cpu", "cpu:0"]  # to us, that is another device
+        )
+        assert ours._title().startswith("ONNX") and theirs._title().startswith("torch")
+        if framing == "crop":
+            theirs._loaded[1].args[0].own = None  # so that its own processor prepares the pictures
+        assert_allclose(ours.transform(images), theirs.transform(images), atol=2e-4)
+
+
+@pytest.mark.parametrize("family", ["dinov2", "clip", "resnet"])
+def test_the_side_of_a_wide_frame_is_seen(family, tmp_path):
+    write(tmp_path, family)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(CROPPING))
+    frames = np.zeros((2, 90, 160, 3), "u1")
+    frames[1, 30:70, :25] = 255
+    for turned in [frames, frames.swapaxes(1, 2)]:
+        assert np.allclose(
+            *PretrainedFeatures(tmp_path, framing="crop").fit_transform(list(turned))
+        )
+        assert not np.allclose(*PretrainedFeatures(tmp_path).fit_transform(list(turned)), atol=1e-4)
+    thin = [np.eye(1, 3000), np.eye(3000, 1), np.eye(1)]
+    assert np.isfinite(PretrainedFeatures(tmp_path, pooling="layers").fit_transform(thin)).all()
 
 
 def test_padding_stays_out_of_the_mean(images, tmp_path):
@@ -127,7 +172,7 @@ def test_timm(name, images, tmp_path):
     if state.ndim == 4:
         expected["mean"] = state.mean((1, 2) if name == "test_mambaout" else (2, 3))
     for pooling, vectors in expected.items():
-        found = PretrainedFeatures(tmp_path, pooling=pooling).fit_transform(images)
+        found = PretrainedFeatures(tmp_path, pooling=pooling, framing="crop").fit_transform(images)
         assert_allclose(found, normalize(vectors), atol=1e-4)
 
 
@@ -145,11 +190,12 @@ def change_weights(folder, change):
         (lambda w: {k: v for k, v in w.items() if ".3." not in k}, "would be random"),
         (lambda w: {k: v * torch.nan for k, v in w.items()}, "NaN"),
         (lambda w: {k: v * 0 + 0.1 for k, v in w.items()}, "same for all pictures"),
-        (lambda w: {k: v[:1] for k, v in w.items()}, "Cannot load"),
+        (lambda w: {k: v[:1] for k, v in w.items()}, "(?i)cannot load|does not turn"),
     ],
 )
-def test_useless_weights_are_refused(change, message, tmp_path):
-    write(tmp_path)
+@pytest.mark.parametrize("family", ["vit", "ijepa"])
+def test_useless_weights_are_refused(family, change, message, tmp_path):
+    write(tmp_path, family)
     change_weights(tmp_path, change)
     with pytest.raises(InputError, match=message):
         PretrainedFeatures(tmp_path).fit([])
@@ -222,49 +268,20 @@ def test_each_precision_has_its_own_cache_entries_and_serves_any_model(images, t
     trained_exactly = PretrainedFeatures(net).fit(images).set_params(precision="int8")
     assert_array_equal(trained_exactly.transform(images), rounded)
 
-    [graph] = (tmp_path / "cache").rglob("*.val")  # only a large entry is a file of its own
-    graph.write_bytes(graph.read_bytes()[:-1])
-    save(features.set_params(precision="auto"), tmp_path / "m")
-    again = load(tmp_path / "m").set_params(cache=tmp_path / "cache")
-    assert_array_equal(again.transform([images[0][::-1], images[0]])[1], rounded[0])
 
-
-def test_the_exports_stand_ins_compute_what_torch_does():
-    layer, tokens = torch.nn.Linear(8, 2), torch.randn(1, 5, 8)
-    assert torch.allclose(_graph._split_product(layer, (tokens,), None), layer(tokens), atol=1e-5)
-    plain, Q = torch.nn.functional.scaled_dot_product_attention, torch.randn(1, 2, 5, 4)
-    fused = _graph._fused_attention(plain)
-    assert torch.allclose(fused(Q, -Q, 2 * Q), plain(Q, -Q, 2 * Q), atol=1e-6)
-
-
-def test_an_export_leaves_the_users_logging_alone(images, tmp_path, monkeypatch):
-    write(net := tmp_path / "net")
-    monkeypatch.setattr(logging.root, "handlers", [])
-    features = PretrainedFeatures(net, precision="int8", cache=tmp_path / "cache").fit(images)
-    assert features.int8_cosine_ > 0.99 and not logging.root.handlers
-
-
-def test_auto_says_why_it_keeps_to_float32_and_hides_no_other_error(
-    images, tmp_path, caplog, monkeypatch
-):
-    write(tmp_path, "siglip2")
-    with caplog.at_level(logging.INFO, "hiersim_nb"):
-        features = PretrainedFeatures(tmp_path, precision="auto").fit(images)
-    assert features.int8_cosine_ == 0 and "pictures of any shape" in caplog.text
-    monkeypatch.setattr(_graph, "digest", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        features.fit(images)
-
-
-def test_auto_keeps_to_float32_without_the_runtime(images, tmp_path, monkeypatch):
+def test_auto_keeps_to_float32_if_rounding_changes_the_features(images, tmp_path, monkeypatch):
     write(tmp_path)
+    real = Layout.linear
+    monkeypatch.setattr(
+        Layout, "linear", lambda g, n, X, int8=False: real(g, n, g("Neg", X) if int8 else X)
+    )
     features = PretrainedFeatures(tmp_path, precision="auto").fit(images)
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert 0 < features.int8_cosine_ < 0.99 and features._title() == "ONNX Runtime in float32"
     assert_array_equal(
         features.transform(images), PretrainedFeatures(tmp_path).fit_transform(images)
     )
-    with pytest.raises(ImportError, match=r"\[runtime\]"):
-        PretrainedFeatures(tmp_path, precision="int8").fit_transform(images)
+    with pytest.warns(UserWarning, match="keep a cosine of only"):
+        PretrainedFeatures(tmp_path, precision="int8").fit(images)
 
 
 def test_a_large_turned_jpeg_is_decoded_small_and_upright(tmp_path):
@@ -296,7 +313,7 @@ assert "onnxruntime" in sys.modules
 
 
 @pytest.mark.slow
-def test_a_kept_graph_needs_no_torch_and_still_checks_the_weights(images, tmp_path):
+def test_a_graph_needs_no_torch_and_still_checks_the_weights(images, tmp_path):
     write(net := tmp_path / "net")
     features = PretrainedFeatures(net, pooling="layers", precision="auto").fit(images)
     save(features, tmp_path / "m")
@@ -305,22 +322,21 @@ def test_a_kept_graph_needs_no_torch_and_still_checks_the_weights(images, tmp_pa
 import sys, numpy as np, hiersim_nb
 data = np.load("data.npz")
 assert np.array_equal(hiersim_nb.load("m").transform([data["image"]]), data["X"])
+hiersim_nb.PretrainedFeatures("net", precision="auto").fit([data["image"]])
 assert not {"torch", "transformers"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     change_weights(net, lambda w: {k: v * 1.002 for k, v in w.items()})
-    PretrainedFeatures(net, pooling="layers", precision="auto").fit(images)  # keeps a graph too
     with pytest.raises(InputError, match="not the network"):
         load(tmp_path / "m").transform(images)
 
 
-def test_a_graph_of_old_weights_is_not_kept_for_new_ones(images, tmp_path):
+def test_weights_that_change_after_the_fit_are_refused(images, tmp_path):
     write(folder := tmp_path / "network")
     features = PretrainedFeatures(folder, cache=tmp_path / "cache").fit(images)
     change_weights(folder, lambda w: {k: 1.001 * v for k, v in w.items()})
     with pytest.raises(InputError, match="have changed"):
         features.set_params(precision="int8").transform(images)
-    assert not list((tmp_path / "cache").rglob("*.val"))
 
 
 def test_the_hash_is_of_the_weights_that_are_loaded(images, tmp_path):
@@ -365,17 +381,19 @@ def test_a_network_that_has_moved_or_is_bundled(hiersim, photos, tmp_path, preci
     assert "--network" in hiersim("predict", model, test, status=2).stderr
     assert hiersim("predict", model, test, "--network", moved).stdout == expected
     hiersim("evaluate", model, test, "--network", moved)
-    assert "no torch" in hiersim("bundle", model, "--network", moved, "--out", bundle).stdout
+    assert "MB" in hiersim("bundle", model, "--network", moved, "--out", bundle).stdout
 
     change_weights(moved, lambda w: {k: 1.001 * v for k, v in w.items()})
-    assert "not the network" in hiersim("predict", model, test, "--network", moved, status=2).stderr
+    anew = ["--network", moved, "--no-cache"]
+    assert "not the network" in hiersim("predict", model, test, *anew, status=2).stderr
     shutil.rmtree(moved)
     assert hiersim("predict", bundle, test).stdout == expected
     assert hiersim("info", bundle).stdout.count("PretrainedFeatures") == 1
 
 
-def test_what_is_shared_holds_no_absolute_path(hiersim, photos, tmp_path, monkeypatch):
-    write(net := tmp_path / "project/nets/net")
+@pytest.mark.parametrize("family", ["vit", pytest.param("ijepa", marks=pytest.mark.slow)])
+def test_what_is_shared_holds_no_absolute_path(family, hiersim, photos, tmp_path, monkeypatch):
+    write(net := tmp_path / "project/nets/net", family)
     model, test = tmp_path / "project/m", photos / "test/accessories"
     hiersim("train", photos / "train/accessories", "--features", net, "--out", model)
     hiersim("bundle", model, "--out", model.with_name("b"))
@@ -384,6 +402,7 @@ def test_what_is_shared_holds_no_absolute_path(hiersim, photos, tmp_path, monkey
     for content in [*shared, np.load(model.with_name("f.npz"))["describer"].tobytes()]:
         assert not [top for top in [tmp_path.parent, sys.prefix] if os.fsencode(top) in content]
     expected = hiersim("predict", model, test).stdout
+    assert hiersim("predict", model.with_name("b"), test).stdout == expected
     assert hiersim("predict", shutil.copy(model, tmp_path / "alone"), test).stdout == expected
     monkeypatch.setenv("HIERSIM_CACHE", str(tmp_path / "another machine"))
     assert (
@@ -398,28 +417,21 @@ def test_what_is_shared_holds_no_absolute_path(hiersim, photos, tmp_path, monkey
 
 
 def test_a_graph_with_weights_in_other_files(hiersim, photos, tmp_path, monkeypatch):
-    """The exporter writes such a graph past 2 GiB."""
-    onnx, real = pytest.importorskip("onnx"), _graph._export
-
-    def export(*arguments):
-        graph = onnx.load_from_string(real(*arguments))
-        Path("weights").unlink(missing_ok=True)
-        onnx.save(graph, "g.onnx", save_as_external_data=True, location="weights")
-        return Path("g.onnx").read_bytes()
-
     monkeypatch.chdir(tmp_path)
     write(net := tmp_path / "net")
     options = ["--features", net, "--precision", "float32", "--method", "ridge"]
     hiersim("train", photos / "train/accessories", *options, "--out", "m")
-    before = Path("m").read_bytes()
-    monkeypatch.setattr(_graph, "_export", export)
-    assert "other files" in hiersim("bundle", "m", "--out", "m", status=2).stderr
-    assert Path("m").read_bytes() == before
-
-    entry = (model := load("m"))[0]._loaded().export(int8=False)
-    model[0].bundle_ = {"graph": np.frombuffer(entry, np.uint8), "int8": False}
+    model = bundle("m")
+    notes, _, graph = model[0].bundle_["graph"].tobytes().partition(b"\n")
+    onnx.save(onnx.load_from_string(graph), "g", "protobuf", save_as_external_data=True)
+    model[0].bundle_["graph"] = np.frombuffer(notes + b"\n" + Path("g").read_bytes(), np.uint8)
     save(model, "b")
     assert "other files" in hiersim("predict", "b", photos / "test", status=2).stderr
+
+    before = Path("m").read_bytes()
+    monkeypatch.setattr("hiersim_nb.images._graph._ROOM", 1000)
+    assert "2 GiB" in hiersim("bundle", "m", "--out", "m", status=2).stderr
+    assert Path("m").read_bytes() == before
 
 
 @pytest.fixture
@@ -434,16 +446,17 @@ def hub(tmp_path, monkeypatch):
     return folder
 
 
-def test_a_download_that_broke_off_goes_on(hub, images, tmp_path, monkeypatch):
+def test_a_download_that_broke_off_goes_on(hub, images, tmp_path, monkeypatch, caplog):
     save(first := PretrainedFeatures("someone/net", precision="int8").fit(images), tmp_path / "m")
-    weights, real = (hub / "model.safetensors").rename(tmp_path / "w"), hf.AutoModel.from_pretrained
+    weights = (hub / "model.safetensors").rename(tmp_path / "w")
 
-    def download(*arguments, **options):
-        shutil.copy(weights, hub / "model.safetensors")
-        return real(*arguments, **options)
+    def download(source, name, revision):
+        return hub / name if (hub / name).exists() else shutil.copy(weights, hub / name)
 
-    monkeypatch.setattr(hf.AutoModel, "from_pretrained", download)
-    assert_array_equal(load(tmp_path / "m").transform(images), first.transform(images))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with caplog.at_level(logging.INFO, "hiersim_nb"):
+        assert_array_equal(load(tmp_path / "m").transform(images), first.transform(images))
+    assert caplog.text.count("Downloading the network someone/net") == 1
 
 
 def test_bin_weights_are_not_sent_for_conversion(hub, images, monkeypatch):

@@ -38,26 +38,20 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     not os.environ.get("HIERSIM_TEST_INSTALL"),
     reason="installs every dependency anew; set HIERSIM_TEST_INSTALL=1",
 )
-def test_a_bundle_predicts_offline_in_a_new_environment(hiersim, photos, tmp_path):
-    pytest.importorskip("transformers", reason="needs the extra 'deep'")
-    model, bundle = tmp_path / "model", tmp_path / "bundle"
-    hiersim("train", photos / "train", "--features", "facebook/dinov2-small", "--out", model)
-    hiersim("bundle", model, "--out", bundle)
+def test_the_plain_install_trains_with_the_network_and_runs_a_bundle_offline(photos, tmp_path):
     source, programs = copy_source(tmp_path), tmp_path / "venv/bin"
     subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
-    predict = [programs / "hiersim", "predict", bundle, photos / "test"]
-    options = {"env": {"HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}, "cwd": tmp_path, "text": True}
+    subprocess.run([programs / "pip", "install", "--quiet", source], check=True)
+    files = [path for path in programs.parent.glob("lib/**/*") if path.is_file()]
+    assert sum(path.stat().st_size for path in files) < 1.2e9
+    assert not list(programs.parent.glob("lib/*/site-packages/torch"))
 
-    install = [programs / "pip", "install", "--quiet", "--no-compile"]
-    subprocess.run([*install, source], check=True)
-    refused = subprocess.run(predict, capture_output=True, **options)
-    assert refused.returncode == 2 and "hiersim_nb[runtime]" in refused.stderr
-    subprocess.run([*install, f"{source}[runtime]"], check=True)
-    assert (
-        subprocess.check_output(predict, **options)
-        == hiersim("predict", model, photos / "test").stdout
-    )
-    installed = {path.name for path in programs.parent.glob("lib/*/site-packages/*")}
-    assert (
-        "onnxruntime" in installed and not {"torch", "transformers", "huggingface_hub"} & installed
-    )
+    def run(*arguments, **options):
+        command = [programs / "hiersim", *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, text=True, **options)
+
+    assert "ONNX Runtime in int8" in run("train", photos / "train", "--out", "model")
+    run("bundle", "model", "--out", "bundle")
+    offline = {"HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    test = photos / "test/accessories"
+    assert run("predict", "bundle", test, env=offline) == run("predict", "model", test)

@@ -49,9 +49,7 @@ def test_the_real_network_with_its_own_preprocessing(transformers, sample):
 @pytest.mark.slow
 def test_the_real_network_serves_the_command_line(transformers, hiersim, tmp_path):
     write_sample(tmp_path, limit=40)
-    trained = hiersim(
-        "train", tmp_path / "train", "--features", "facebook/dinov2-small", "--out", tmp_path / "m"
-    )
+    trained = hiersim("train", tmp_path / "train", "--out", tmp_path / "m")
     network, classifier = load(tmp_path / "m")
     assert (network.model, network.n_features_out_) == ("facebook/dinov2-small", 5 * 384)
     assert "ONNX Runtime in int8" in trained.stdout and "whitened ridge" in classifier.cv_results_
@@ -96,25 +94,21 @@ def test_bad_networks_and_devices(write_tiny_network, tmp_path):
 
 def test_a_missing_extra_is_named(hiersim, photos, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    arguments = ["--features", "facebook/dinov2-small", "--out", tmp_path / "m"]
+    (tmp_path / "config.json").write_text('{"model_type": "resnet"}')
+    arguments = ["--features", tmp_path, "--out", tmp_path / "m"]
     assert "[deep]" in hiersim("train", photos / "train", *arguments, status=2).stderr
 
 
-def test_training_with_sift_ends_with_a_line_on_networks(hiersim, photos, tmp_path, monkeypatch):
-    command = [
-        "train",
-        photos / "train",
-        "--out",
-        tmp_path / "m",
-        "--words",
-        10,
-        "--method",
-        "ridge",
-    ]
-    assert hiersim(*command).stdout.splitlines()[-1].endswith("--features facebook/dinov2-small")
-    assert "dinov2" not in hiersim(*command, "--features", "sift").stdout
-    monkeypatch.setitem(sys.modules, "torch", None)
-    assert "pip install '.[deep]'" in hiersim(*command).stdout.splitlines()[-1]
+@pytest.mark.parametrize("command", ["train", "audit", "compare", "embed"])
+def test_without_a_connection_the_error_names_sift(command, hiersim, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    said = hiersim(command, photos / "train", "--out", tmp_path / "a.npz", status=2).stderr
+    assert "facebook/dinov2-small" in said and "--features sift" in said
+
+
+def test_words_imply_sift(photos):
+    assert len(train(photos / "train", n_words=7, method="ridge")[0].vocabulary_) == 7
 
 
 def test_only_a_method_that_whitens_is_given_several_layers(write_tiny_network, sample):

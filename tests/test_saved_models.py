@@ -22,8 +22,8 @@ LATE = FOLDER / "format-1-late"  # with all that format 1 came to hold
     "path", sorted(FOLDER.glob("*/*.hiersim")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
 def test_a_stored_file_gives_its_answers_also_when_saved_again(path, tmp_path):
-    if path.stem in ("photos-network", "photos-bundle"):
-        pytest.importorskip("transformers", reason="needs the extra 'deep'")
+    if path.stem == "photos-network":
+        pytest.importorskip("transformers", reason="downloads a network; 'make deep' turns it on")
     photos = path.stem.startswith("photos")
     with np.load(path.with_name("inputs.npz")) as inputs:
         X = inputs["images" if photos else "features"]

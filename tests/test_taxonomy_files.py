@@ -3,13 +3,14 @@
 import json
 import re
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from openpyxl import Workbook
 
 from hiersim_nb import InputError, Taxonomy
 from hiersim_nb._core import options as checks
-from hiersim_nb.plots import plot_confusion, plot_mistakes, plot_taxonomy, plt
+from hiersim_nb.plots import plot_confusion, plot_mistakes, plot_taxonomy
 
 FRUIT = Taxonomy.from_paths(["Fruit > Apple > Gala", "Fruit > Apple > Fuji", "Fruit > Kiwi"])
 PATHS = "Fruit > Apple > Gala\nFruit > Apple > Fuji\nFruit > Kiwi"

@@ -32,6 +32,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 COMPARED_BY_DEFAULT = ("svm", "flat-similarity", "similarity", "auto")
 
+DEFAULT_NETWORK, TEXT_NETWORK = "facebook/dinov2-small", "google/siglip-base-patch16-224"
 FEATURES = {
     "sift": "images:DenseSiftBow",
     "paper-sift": "images:DenseSiftBow",

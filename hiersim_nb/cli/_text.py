@@ -1,7 +1,6 @@
 """What the commands say."""
 
 import math
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -45,27 +44,10 @@ def _call(settings: dict[str, object]) -> str:
     return f"{settings['name']}({', '.join(f'{key}={value}' for key, value in shown.items())})"
 
 
-def features_text(model: Pipeline | None, asked: str | None) -> str:
-    """Return a last line on how a network ran, or else that one would do better."""
-    if networks := parts_of(model, PretrainedFeatures):
-        exact = "; --precision float32 is exact, and slower" if networks[0]._in_int8() else ""
-        return f"\nThe network ran with {networks[0]._title()}{exact}."
-    step = "add --features facebook/dinov2-small"
-    if not (find_spec("torch") and find_spec("transformers")):
-        step = f"install the extra 'deep' (pip install '.[deep]') and {step}"
-    return "" if asked else f"\nFor far better accuracy on real photographs, {step}"
-
-
 def audit_text(table: pd.DataFrame, out: Path) -> str:
     written = " and ".join(str(path) for path in [out, table.attrs["report"]] if path)
     counts = [f"{heading}: {sum(table['issue'] == issue)}" for issue, heading in ISSUES.items()]
     return "\n".join([f"Audited {table.attrs['n_images']} images; wrote {written}", *counts])
-
-
-def bundle_text(model: Pipeline, out: Path) -> str:
-    has_network = parts_of(model, PretrainedFeatures)
-    needs = "the extra 'runtime', and no torch" if has_network else "only the plain install"
-    return f"Wrote {out}, {out.stat().st_size / 1e6:.1f} MB. It needs {needs}."
 
 
 def training_text(model: Pipeline, method: str, out: Path) -> str:
@@ -78,6 +60,10 @@ def training_text(model: Pipeline, method: str, out: Path) -> str:
     else:
         kind = "classes"
         notes = [last.bursts_, *_quality(report.held_out, tree_of(last), "Held out")]
+    for network in parts_of(model, PretrainedFeatures):
+        if "_loaded" in vars(network):
+            exact = "; --precision float32 is exact, and slower" if network._in_int8() else ""
+            notes.append(f"The network ran with {network._title()}{exact}.")
     first = f"Trained on {report.n_images} images with {len(last.classes_)} {kind}; wrote {out}"
     return "\n".join(filter(None, [first, *notes]))
 

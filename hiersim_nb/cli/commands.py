@@ -22,7 +22,14 @@ from click import argument, option
 import hiersim_nb as hs
 
 from .._core.options import LIMITS
-from .._core.registry import CLASSIFIERS, COMPARED_BY_DEFAULT, FEATURES, TAGGERS, TREE_FORMATS
+from .._core.registry import (
+    CLASSIFIERS,
+    COMPARED_BY_DEFAULT,
+    DEFAULT_NETWORK,
+    FEATURES,
+    TAGGERS,
+    TREE_FORMATS,
+)
 from ..errors import SolverError
 
 _log = logging.getLogger("hiersim_nb")
@@ -98,7 +105,7 @@ def _as_run(command: _Command) -> _Command:
     """Turn the options that say how a command runs into the keywords of a function."""
 
     @wraps(command)
-    def run(scheduler: str | None, quiet: bool, no_cache: bool = True, **options: Any) -> None:
+    def run(scheduler: str | None, quiet: bool, no_cache: bool, **options: Any) -> None:
         from .._core.parallel import connected_to
         from .._io.cache import default_cache
 
@@ -164,9 +171,9 @@ _features = _together(
     option(
         "--features",
         help=f"{', '.join(FEATURES)}, a network's hub name or folder, or several joined by +.  "
-        "[default: sift; for tags, sift+color]",
+        f"[default: {DEFAULT_NETWORK}; with --words, sift, or for tags sift+color]",
     ),
-    option("--words", "n_words", default=1000, type=_WORDS, help="The words of sift and llc."),
+    option("--words", "n_words", type=_WORDS, help="The words of sift and llc.  [default: 1000]"),
     option("--seed", "random_state", default=0, type=click.IntRange(0, 2**32 - 1)),
 )
 _run = _together(
@@ -174,17 +181,14 @@ _run = _together(
     option("--device", default="cpu", help="Where a network runs."),
     _precision,
     option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
-    _quiet,
-    _as_run,
-)
-_cached_run = _together(
     option(
         "--cache",
         type=_FOLDER,
         help="Where to keep features.  [default: $HIERSIM_CACHE, or the user's cache]",
     ),
     option("--no-cache", is_flag=True, help="Neither use nor keep features."),
-    _run,
+    _quiet,
+    _as_run,
 )
 
 
@@ -219,10 +223,10 @@ def _value(text: str) -> object:
 @option("--partial", is_flag=True, help="A label on an inner node means one of the classes below.")
 @option("--top", type=_COUNT, help="For tags: tune for, and answer with, this many an image.")
 @option("--components", type=_COUNT, help="For tags on very many images: the rank of the kernel.")
-@_together(_table, _group, _tree, _tree_file, _features, _cached_run)
+@_together(_table, _group, _tree, _tree_file, _features, _run)
 def _train(settings: list[str], partial: bool, top: int, components: int, **options: Any) -> None:
     """Train on DATA: class folders, keyworded photographs, tables, or .npz features."""
-    from ._text import features_text, training_text
+    from ._text import training_text
 
     short = {"partial_labels": partial, "k": top, "n_components": components}
     chosen: dict[str, object] = {key: value for key, value in short.items() if value}
@@ -231,9 +235,7 @@ def _train(settings: list[str], partial: bool, top: int, components: int, **opti
             raise hs.InputError(f"--set takes KEY=VALUE, such as solver=subgradient, not {key!r}.")
         chosen[key.strip()] = _value(text.strip())
     model = hs.train(options=chosen, **options)
-    text = training_text(model, options["method"], options["out"])
-    described = options["data"][0].suffix.lower() == ".npz"
-    click.echo(text if described else text + features_text(model, options["features"]))
+    click.echo(training_text(model, options["method"], options["out"]))
 
 
 @main.command("predict")
@@ -261,7 +263,7 @@ def _predict(model: Path, images: list[Path], out: Path | None, **options: Any) 
 @argument("data", type=_EXISTING)
 @option("--top", type=_COUNT, help="Give each image this many tags; for classes, the k of top k.")
 @option("--report", type=_NEW, help="Write index.html, with plots and mistakes, in this folder.")
-@_together(_accuracy, _json, _table, _network, _cached_run)
+@_together(_accuracy, _json, _table, _network, _run)
 def _evaluate(as_json: bool, **options: Any) -> None:
     """Measure MODEL on labelled DATA; a classifier against the tree that it was trained with."""
     from ._text import measures_text
@@ -280,7 +282,7 @@ def _evaluate(as_json: bool, **options: Any) -> None:
 )
 @option("--splits", "n_splits", type=_SPLITS, help="How many random splits to test.  [default: 5]")
 @option("--out", type=_NEW, help="Write comparison.csv and comparison.png in this folder.")
-@_together(_table, _group, _tree, _tree_file, _features, _cached_run)
+@_together(_table, _group, _tree, _tree_file, _features, _run)
 def _compare(methods: str, out: Path | None, **options: Any) -> None:
     """Tune, train and test classifiers or taggers on DATA, and set each against flat SVMs."""
     chosen = methods if methods == "all" else tuple(methods.lower().replace(",", " ").split())
@@ -292,7 +294,7 @@ def _compare(methods: str, out: Path | None, **options: Any) -> None:
 @main.command("calibrate")
 @_model
 @argument("data", type=_EXISTING)
-@_together(_model_out, _table, _network, _cached_run)
+@_together(_model_out, _table, _network, _run)
 def _calibrate(**options: Any) -> None:
     """Renew MODEL's promises from labelled DATA of a new place, without training again."""
     from ._text import calibration_text
@@ -303,14 +305,12 @@ def _calibrate(**options: Any) -> None:
 @main.command("audit")
 @argument("data", type=_EXISTING)
 @option("--out", required=True, type=_NEW, help="The CSV to write. An .html goes beside it.")
-@_together(_table, _tree, _tree_file, _features, _cached_run)
+@_together(_table, _tree, _tree_file, _features, _run)
 def _audit(data: Path, **options: Any) -> None:
     """List likely wrong labels, copies and outliers in DATA. It changes none of the files."""
-    from ._text import audit_text, features_text
+    from ._text import audit_text
 
-    text = audit_text(hs.audit(data, **options), options["out"])
-    described = data.suffix.lower() == ".npz"
-    click.echo(text if described else text + features_text(None, options["features"]))
+    click.echo(audit_text(hs.audit(data, **options), options["out"]))
 
 
 @main.command("info")
@@ -327,7 +327,7 @@ def _info(model: Path, as_json: bool) -> None:
 @argument("inputs", type=_NEW, nargs=-1, required=True)
 @option("--out", required=True, type=_NEW, help="The .npz file to write.")
 @option("--model", type=_EXISTING, help="Take this model's features, and not --features.")
-@_together(_features, _table, _group, _network, _cached_run)
+@_together(_features, _table, _group, _network, _run)
 def _embed(**options: Any) -> None:
     """Write the features of INPUTS, which are files, folders or tables, with any labels."""
     n, d = hs.workflow.embed(**options)
@@ -347,7 +347,7 @@ def _embed(**options: Any) -> None:
 )
 @option("--top", default=10, type=_COUNT, help="How many for each query.")
 @option("--report", type=_NEW, help="Write index.html, with thumbnails, in this folder.")
-@_together(_table_out, _listing, _network, _cached_run)
+@_together(_table_out, _listing, _network, _run)
 def _similar(out: Path | None, **options: Any) -> None:
     """List the photographs that MODEL finds most like each of QUERIES, as CSV."""
     hs.workflow.similar(out=out or sys.stdout.buffer, **options)
@@ -356,10 +356,9 @@ def _similar(out: Path | None, **options: Any) -> None:
 @main.command("bundle")
 @_together(_model, _model_out, _precision, _network)
 def _bundle(**options: Any) -> None:
-    """Put MODEL and its network into one file, which predicts without torch or a download."""
-    from ._text import bundle_text
-
-    click.echo(bundle_text(hs.workflow.bundle(**options), options["out"]))
+    """Put MODEL and its network into one file, which predicts with no download."""
+    hs.workflow.bundle(**options)
+    click.echo(f"Wrote {options['out']}, {options['out'].stat().st_size / 1e6:.1f} MB.")
 
 
 @main.command("taxonomy")

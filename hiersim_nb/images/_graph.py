@@ -1,230 +1,162 @@
-"""Export of a network to an ONNX graph with 8-bit matrix products, and its session."""
+"""A network as a graph for ONNX Runtime, with the recipe by which a picture is prepared for it.
 
-import json
-import logging
-import os
-import warnings
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
-from importlib.metadata import version
-from importlib.util import find_spec
+A bundle holds both: a line of notes in JSON, and then the graph.
+"""
+
+from ._transformer import ACTIVATIONS
+from ._transformer import FAMILIES
+from ._weights import fetch
+from ._weights import read_settings
+from ._transformer import read_tower
+from ._transformer import image_layout
+from ._transformer import Layout
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import NamedTuple
+from ._transformer import joined
+from ._transformer import centre_weights
+from ._transformer import prepare
+from collections.abc import Sequence
+from typing import Self
+from collections.abc import Callable
 from typing import Any
-from unittest.mock import patch
+from collections.abc import Mapping
+from PIL import Image
+import json
+import os
 
 import numpy as np
-from PIL import Image
 
-from .._core.arrays import FilePath, Matrix, Pixels
-from .._io.cache import Entries, default_cache, digest
+from .._core.arrays import Matrix
 from .._io.images import ImageLike, to_pixels
 from ..errors import InputError
-from ._network import INSTALL, Network, Tensor, probe_image
+from ._weights import Settings
+from numpy.typing import NDArray
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 
-def has_runtime() -> bool:
-    return all(find_spec(name) for name in ["onnx", "onnxruntime"])
+_ROOM = 2**31 - 2**24  # bytes of weights that one protobuf holds
 
 
-def _runtime() -> Any:
-    if not find_spec("onnxruntime"):
-        raise ImportError(
-            "A bundle's network, or one in int8, needs ONNX Runtime, which is in the light extra "
-            "'runtime' (hiersim_nb[runtime]). In a clone, run: pip install '.[runtime]'"
-        )
+def recipe_of(settings: Settings) -> Settings:
+    """Return a processor's settings in one form. timm and ConvNeXt give the crop as a fraction."""
+    if timm := settings.get("data_config"):
+        crop, resample = timm["input_size"][-1], Image.Resampling[timm["interpolation"].upper()]
+        settings = {"image_mean": timm["mean"], "image_std": timm["std"], "resample": int(resample)}
+        settings |= {"round": True, "do_center_crop": True, "crop_size": crop}
+        settings["size"] = int(crop / timm["crop_pct"])
+    elif share := settings.get("crop_pct"):
+        crop = settings["size"]["shortest_edge"]
+        cropped = {"do_center_crop": True, "crop_size": crop, "size": int(crop / share)}
+        settings = settings | (cropped if crop < 384 else {"size": crop})
+    recipe = {"resample": 2, "image_mean": 0.5, "image_std": 0.5} | settings  # ViT's defaults
+    if isinstance(side := recipe.get("size"), int):
+        crops = recipe.get("do_center_crop")
+        recipe["size"] = {"shortest_edge": side} if crops else {"height": side, "width": side}
+    if isinstance(side := recipe.get("crop_size"), int):
+        recipe["crop_size"] = {"height": side, "width": side}
+    return recipe
+
+
+def open_session(
+    graph: bytes, weights: Mapping[str, NDArray[Any]], threads: int
+) -> Callable[..., list[Matrix]]:
+    """Return the function from a graph's inputs to its outputs. It may hold its own `weights`."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before the import, or it sends usage data
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    return onnxruntime
-
-
-def _split_product(layer: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
-    """A hook for a narrowing linear layer, where half of the rounding error arises.
-
-    X W is B (R W) + (X - B R) W, where R holds the first token and the mean of the others. Their
-    errors matter most, so R W stays in float32: the quantiser skips products that have a factor.
-    """
-    import torch
-
-    if (X := inputs[0]).ndim != 3 or len(X) > 1 or X.shape[1] < 3:
-        return output
-    B = torch.eye(2)[torch.arange(int(X.shape[1])).clamp(max=1)]
-    R = (B / B.sum(dim=0)).T @ X
-    bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias
-    exact = torch.addmm(bias, 2 * R[0], layer.weight.T, alpha=0.5)
-    return (X - B @ R) @ layer.weight.T + B @ exact
-
-
-def _fused_attention(plain: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Return a stand-in for torch's attention, which exports as one operator if it has no mask."""
-    import torch
-
-    class Fused(torch.autograd.Function):
-        @staticmethod
-        def forward(_: object, Q: Tensor, K: Tensor, V: Tensor, heads: int, scale: float) -> Tensor:
-            apart = (X.unflatten(2, (heads, -1)).transpose(1, 2) for X in (Q, K, V))
-            return plain(*apart, scale=scale).transpose(1, 2).flatten(2)
-
-        @staticmethod
-        def symbolic(graph: Any, Q: Any, K: Any, V: Any, heads: int, scale: float) -> Any:
-            name = "com.microsoft::MultiHeadAttention"
-            options = {"num_heads_i": heads, "scale_f": scale}
-            return graph.op(name, Q, K, V, **options).setType(Q.type())
-
-    def attention(Q: Any, K: Any, V: Any, *more: Any, scale: Any = None, **options: Any) -> Any:
-        extras = any(torch.is_tensor(x) or x for x in [*more, *options.values()])
-        if extras or Q.ndim != 4 or not Q.shape == K.shape == V.shape:
-            return plain(Q, K, V, *more, scale=scale, **options)
-        n, heads, tokens, width = map(int, Q.shape)
-        joined = (X.transpose(1, 2).reshape(n, tokens, heads * width) for X in (Q, K, V))
-        result = Fused.apply(*joined, heads, float(scale or width**-0.5))
-        return result.reshape(n, tokens, heads, width).transpose(1, 2)
-
-    return attention
-
-
-_SCHEME = "7 bits, split, fused"  # part of a cached graph's name, so change it with the rounding
-
-
-def _export(model: Any, function: Callable[[Tensor], object], example: Tensor, int8: bool) -> bytes:
-    """Return the graph of `function`, which runs `model`."""
-    import torch
-    from onnxruntime.quantization import quantize_dynamic
-
-    module = torch.nn.Module()
-    module.model, module.forward = model, function
-    module.eval()
-    with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        exact, rounded = Path(scratch, "float32.onnx"), Path(scratch, "int8.onnx")
-        functions = torch.nn.functional
-        attention = _fused_attention(functions.scaled_dot_product_attention)
-        with patch.object(torch._C, "_jit_onnx_log", create=True), ExitStack() as hooks:  # no log
-            hooks.enter_context(patch.object(functions, "scaled_dot_product_attention", attention))
-            for layer in model.modules() if int8 else []:
-                if type(layer) is torch.nn.Linear and layer.in_features > layer.out_features:
-                    hooks.enter_context(layer.register_forward_hook(_split_product))
-            torch.onnx.export(module, (example,), str(exact), input_names=["x"], dynamo=False)
-        if not int8:
-            return exact.read_bytes()
-        # The quantiser gives advice through the root logger, and adds a handler if there is none.
-        with patch.object(logging.root, "handlers", [logging.NullHandler()]):
-            # 7 bits, because without VNNI instructions the sums of 8-bit products can overflow.
-            quantize_dynamic(exact, rounded, ["MatMul"], per_channel=True, reduce_range=True)
-        return rounded.read_bytes()
-
-
-def _preprocess(rgb: Pixels, recipe: dict[str, Any]) -> Matrix:
-    """Resize, crop and normalise as the processor would, without importing transformers."""
-    picture, size = Image.fromarray(rgb), recipe["size"]
-    if side := size.get("shortest_edge"):
-        shape = [int(side * length / min(picture.size)) for length in picture.size]
-    else:
-        shape = [size["width"], size["height"]]
-    array = np.asarray(picture.resize(shape, recipe["resample"]))
-    if recipe.get("do_center_crop"):
-        height, width = recipe["crop_size"]["height"], recipe["crop_size"]["width"]
-        margins = (shape[1] - height) / 2, (shape[0] - width) / 2
-        top, left = map(round if recipe.get("round") else int, margins)
-        array = array[top : top + height, left : left + width]
-    mean, std = np.float32(recipe["image_mean"]), np.float32(recipe["image_std"])
-    scaled = (array / np.float32(255) - mean) / std
-    return np.ascontiguousarray(scaled.transpose(2, 0, 1)[None])
-
-
-def _usual_form(settings: dict[str, Any]) -> dict[str, Any]:
-    """Translate the settings of timm and of ConvNeXt, which give the crop as a fraction."""
-    if timm := settings.get("data_config"):
-        side, share = timm["input_size"][-1], timm["crop_pct"]
-        settings = {"image_mean": timm["mean"], "image_std": timm["std"], "round": True}
-        settings["resample"] = int(Image.Resampling[timm["interpolation"].upper()])
-    elif share := settings.get("crop_pct"):
-        if (side := settings["size"]["shortest_edge"]) >= 384:
-            return settings | {"size": {"height": side, "width": side}}
-    else:
-        return settings
-    crop = {"do_center_crop": True, "crop_size": {"height": side, "width": side}}
-    return settings | crop | {"size": {"shortest_edge": int(side / share)}}
-
-
-def _recipe(
-    network: Network, pictures: list[Pixels], wanted: list[Matrix]
-) -> dict[str, Any] | None:
-    """Return the settings for `_preprocess`, if it turns the `pictures` into the `wanted` ones."""
-    with suppress(KeyError, TypeError, ValueError, AttributeError):  # settings of another form
-        recipe = _usual_form(json.loads(network.processor.to_json_string()))
-        pairs = zip(pictures, wanted, strict=True)
-        if all(np.allclose(_preprocess(rgb, recipe), theirs, atol=1e-4) for rgb, theirs in pairs):
-            return recipe
-    return None
-
-
-def export_graph(
-    network: Network, function: Callable[[Tensor], object], fingerprint: Sequence[float], int8: bool
-) -> bytes:
-    """Return `function` of the network's pixels as a graph, after a line of notes in JSON."""
-    if not has_runtime():
-        raise ImportError(f"Exporting a network needs ONNX, which is in {INSTALL}")
-    _runtime()
-    pictures = [probe_image(), probe_image()[:101], probe_image()[:, :47], probe_image()[:150]]
-    inputs = [network.prepare(picture) for picture in pictures]
-    pixels = [one["pixel_values"] for one in inputs]
-    purpose = "in int8" if int8 else "in a bundle"
-    if len(inputs[0]) > 1 or len({one.shape for one in pixels}) > 1:
-        raise InputError(f"{network.source} takes pictures of any shape, so not {purpose}.")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    values = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, weights.values()))
+    options.add_external_initializers(list(weights), values)
     try:
-        graph = _export(network.model, function, pixels[0], int8)
-    except Exception as error:  # the exporter has errors of all sorts
-        raise InputError(f"{network.source} cannot be run {purpose}: {error}") from error
-    recipe = _recipe(network, pictures, [one.numpy() for one in pixels])
-    side = max(pixels[0].shape[-2:]) if int8 else 0  # in float32, a JPEG is decoded whole
-    notes = {"recipe": recipe, "side": side, "fingerprint": fingerprint}
-    return json.dumps(notes).encode() + b"\n" + graph
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    except Exception as error:  # the runtime's errors have no common class
+        raise InputError(f"ONNX Runtime cannot load the network's graph: {error}") from error
 
+    session.weights = values  # it may use them in place
 
-def kept_graph(
-    folder: Path, cache: FilePath | None, export: Callable[[], bytes], key: object
-) -> bytes:
-    """Return the graph of the network in `folder`, from the `cache` or else from `export()`."""
-    libraries = [_runtime().__version__, *map(version, ["torch", "transformers", "onnx"])]
-    settings = [path.read_bytes() for path in sorted(folder.glob("*config.json"))]
-    cache = cache or default_cache()
-    with warnings.catch_warnings(action="ignore"), closing(Entries(cache)) as entries:
-        if (entry := entries.read(name := digest(settings, libraries, _SCHEME, key))) is None:
-            entries.write(name, entry := export())
-    return entry
+    def run(**inputs: NDArray[Any]) -> list[Matrix]:
+        try:
+            return list(session.run(None, {x.name: inputs[x.name] for x in session.get_inputs()}))
+        except Exception as error:
+            raise InputError(f"ONNX Runtime cannot run the network's graph: {error}") from error
 
-
-def graph_notes(entry: bytes) -> Any:
-    return json.loads(entry[: entry.index(b"\n")])
+    return run
 
 
 class Graph:
-    """A session for what `export_graph` returned."""
+    """Describes images one at a time, on the thread that calls it."""
 
-    def __init__(self, entry: bytes) -> None:
-        runtime, graph = _runtime(), entry.partition(b"\n")[2]
+    def __init__(self, notes: Settings, graph: bytes, weights: Mapping[str, NDArray[Any]]) -> None:
+        self.recipe, self.side = notes["recipe"], notes["side"]
+        self.run = open_session(graph, weights, threads=1)
+
+    @classmethod
+    def from_bundle(cls, entry: bytes) -> Self:
+        notes, _, graph = entry.partition(b"\n")
         # A tensor in another file has an entry with this key. Before it stands its length, 8,
         # which may be padded to several bytes, of which the last is then 0.
         if b"\x08location" in graph or b"\x00location" in graph:
-            raise InputError(
-                "The network's graph refers to weights in other files, and is refused. "
-                "A bundle must hold all its weights, and has room for 2 GiB."
-            )
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        try:
-            self.notes = graph_notes(entry)
-            self.session = runtime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        except Exception as error:  # the runtime's errors have no common class
-            raise InputError(f"ONNX Runtime cannot load the network's graph: {error}") from error
+            raise InputError("The bundle's graph refers to weights in other files, and is refused.")
+        return cls(json.loads(notes), graph, {})
 
-    def __call__(self, image: ImageLike, network: Callable[[], Network]) -> list[Matrix]:
-        """Run the graph on this thread. The `network` is called for only if there is no recipe."""
-        rgb, recipe = to_pixels(image, least_side=2 * self.notes["side"]), self.notes["recipe"]
-        x = _preprocess(rgb, recipe) if recipe else network().prepare(rgb)["pixel_values"].numpy()
-        try:
-            return list(self.session.run(None, {"x": x}))
-        except Exception as error:
-            raise InputError(f"ONNX Runtime cannot run the network's graph: {error}") from error
+    def __call__(self, images: Sequence[ImageLike]) -> Matrix:
+        rows = []
+        for image in images:
+            x = prepare(to_pixels(image, least_side=2 * self.side), self.recipe)
+            centre = centre_weights(x.shape[2:], self.recipe.get("patch", 1))  # if it takes them
+            rows.append(joined(self.run(x=x, centre=centre)))
+        return np.concatenate(rows)
+
+
+def bundle_entry(notes: Settings, graph: "ModelProto") -> bytes:
+    if sum(len(tensor.raw_data) for tensor in graph.graph.initializer) > _ROOM:
+        raise InputError("A bundle has room for 2 GiB of weights, and this network has more.")
+    return json.dumps(notes).encode() + b"\n" + bytes(graph.SerializeToString())
+
+
+class Published(NamedTuple):
+    """The files of a network whose graph we can lay out ourselves."""
+
+    folder: Path
+    config: Settings
+    recipe: Settings
+
+    def lay_out(self, pooling: str, whole: bool, int8: bool) -> tuple[Settings, Layout]:
+        """Return the notes for a `Graph`, and the network."""
+        layout = image_layout(read_tower(self.folder, self.config, "vision"), pooling, whole, int8)
+        side = max(self.recipe["size"].values()) * 7 // 8 if int8 else 0  # else JPEGs stay whole
+        return {"recipe": self.framed(whole), "side": side}, layout
+
+    def framed(self, whole: bool) -> Settings:
+        if not whole:
+            return self.recipe
+        patch = self.config.get("vision_config", self.config).get("patch_size")
+        default = 32 if self.config["model_type"] == "clip" else 16
+        framing = "own shape" if self.config["model_type"] == "dinov2" else "square"
+        return self.recipe | {"framing": framing, "patch": patch or default}
+
+
+def published(source: str, revision: str | None) -> Published | None:
+    """Fetch a network, unless its family, its files or its preprocessing need transformers."""
+    config = read_settings(path := fetch(source, revision, "config.json"))
+    revision = None if Path(source).is_dir() else path.parent.name
+    unusual = config.get("transformers_weights") or config.get("is_encoder_decoder")
+    activation = config.get("vision_config", config).get("hidden_act", "gelu")
+    if config.get("model_type") not in FAMILIES or activation not in ACTIVATIONS or unusual:
+        return None
+    files = [fetch(source, revision, x) for x in ["preprocessor_config.json", "model.safetensors"]]
+    if not all(file.exists() for file in files):
+        return None
+    settings = read_settings(files[0])
+    kind = str(settings.get("image_processor_type", settings.get("feature_extractor_type", "ViT")))
+    needed = {"size"} if kind.startswith("ViT") else {"size", "resample", "image_mean", "image_std"}
+    needed |= {"do_center_crop"} if kind.startswith(("Bit", "CLIP")) else set()
+    skipped = False in [settings.get(f"do_{step}") for step in ["resize", "rescale", "normalize"]]
+    if skipped or not kind.startswith(("ViT", "Bit", "CLIP", "Siglip")) or needed - settings.keys():
+        return None
+    return Published(path.parent, config, recipe_of(settings))

@@ -1,9 +1,15 @@
-"""Loading of an image network and its preprocessing, with the identity of its weights.
+"""Networks of other families, and any on a GPU: run by transformers, and exported by torch.
 
-torch and transformers take seconds to import, so that waits until a network is needed.
+Those take seconds to import, so that waits until such a network is needed.
 """
 
-import hashlib
+from ._graph import bundle_entry
+from ._graph import recipe_of
+from collections.abc import Callable
+from ._transformer import squeezed
+from ._transformer import prepare
+from ._graph import published
+from ._weights import fetch
 import inspect
 import json
 import os
@@ -12,7 +18,6 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeAlias
 from unittest.mock import patch
@@ -26,7 +31,7 @@ from .._io.images import ImageLike, to_pixels
 from ..errors import InputError
 
 Tensor: TypeAlias = Any  # torch's, which is optional
-INSTALL = "the extra 'deep' (hiersim_nb[deep]). In a clone, run: pip install '.[deep]'"
+_INSTALL = "the extra 'deep' (hiersim_nb[deep]). In a clone, run: pip install '.[deep]'"
 
 
 @contextmanager
@@ -38,7 +43,7 @@ def _quiet_transformers() -> Iterator[Any]:
             import torch  # noqa: F401
             import transformers
     except ImportError as error:
-        raise ImportError(f"Pretrained features need {INSTALL}") from error
+        raise ImportError(f"This network, or this device, needs {_INSTALL}") from error
     logging = transformers.utils.logging
     level = logging.get_verbosity()
     bars = logging.is_progress_bar_enabled()
@@ -57,36 +62,10 @@ def _quiet_transformers() -> Iterator[Any]:
             logging.enable_progress_bar()
 
 
-def _weight_files(folder: Path) -> list[Path]:
-    """Return the files of weights that transformers would load."""
-    names = ["model.safetensors", "model-*-of-*.safetensors", "pytorch_model*.bin"]
-    if named := json.loads((folder / "config.json").read_bytes()).get("transformers_weights"):
-        names = [named.replace(".safetensors.index.json", "-*-of-*.safetensors")]
-    return next(filter(None, (sorted(folder.glob(name)) for name in names)), [])
 
 
-def hash_weights(folder: Path) -> str:
-    """Return a SHA-256 of those files. Unlike their tensors' names, it suits any transformers."""
-    if not (paths := _weight_files(folder)):
-        raise InputError(f"{folder} has no file of weights, such as model.safetensors.")
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
 
 
-def local_weights(source: str, revision: str | None) -> tuple[Path | None, str]:
-    """Return the network's folder and the hash of its weights, if any are on this machine."""
-    if Path(source).is_dir():
-        return Path(source), hash_weights(Path(source))
-    if revision and find_spec("huggingface_hub"):
-        from huggingface_hub import try_to_load_from_cache
-
-        config = try_to_load_from_cache(source, "config.json", revision=revision)
-        if isinstance(config, str) and _weight_files(Path(config).parent):  # a whole download
-            return Path(config).parent, hash_weights(Path(config).parent)
-    return None, ""
 
 
 class Network:
@@ -95,15 +74,12 @@ class Network:
     With `first_token`, the first token counts as a class token, whatever the architecture.
     """
 
-    def __init__(
-        self, source: str, revision: str | None, device: str, first_token: bool = False
-    ) -> None:
+    def __init__(self, source: str, revision: str | None, device: str, first_token: bool) -> None:
+        self.folder = fetch(source, revision, "config.json").parent
+        revision = None if Path(source).is_dir() else self.folder.name
+        options = {"trust_remote_code": False, "revision": revision}
         with _quiet_transformers() as transformers:
             try:
-                config = transformers.utils.cached_file(source, "config.json", revision=revision)
-                self.folder = Path(config or source).parent
-                self.revision = None if Path(source).is_dir() else self.folder.name
-                options = {"trust_remote_code": False, "revision": self.revision}
                 self.processor = transformers.AutoImageProcessor.from_pretrained(
                     source, use_fast=False, **options
                 )
@@ -111,17 +87,14 @@ class Network:
                     source, output_loading_info=True, **options
                 )
             except ImportError as error:
-                raise ImportError(f"The network {source!r} needs more of {INSTALL}") from error
+                raise ImportError(f"The network {source!r} needs more of {_INSTALL}") from error
             except Exception as error:  # each architecture and file format has errors of its own
-                raise InputError(
-                    f"Cannot load the network {source!r}. It should be a folder, or the name of "
-                    "an image model on the Hugging Face hub. If a model's network has moved, give "
-                    f"--network FOLDER. {str(error).strip().splitlines()[0]}"
-                ) from error
+                cause = str(error).strip().splitlines()[0]
+                raise InputError(f"Cannot load the network {source!r}: {cause}") from error
         self.model = getattr(whole, "vision_model", whole)  # CLIP holds a text model too
         self.config, self.prefix = whole.config, "" if self.model is whole else "vision_model."
         self.source, self.device, self.first_token = source, device, first_token
-        self.weights_hash, self.lock = hash_weights(self.folder), threading.Lock()
+        self.own, self.lock = published(source, revision), threading.Lock()
         self.trained_pooler = not any("pooler" in key for key in self.report["missing_keys"])
         self.model.config.mask_ratio = 0.0  # a masked autoencoder would hide most patches
         try:
@@ -142,9 +115,16 @@ class Network:
                 f"features would be random.{hint}"
             )
 
-    def prepare(self, image: ImageLike) -> dict[str, Tensor]:
+    def prepare(self, image: ImageLike, whole: bool) -> dict[str, Tensor]:
         """Return the model's inputs for one image, as a batch of one."""
-        picture = Image.fromarray(to_pixels(image))
+        import torch
+
+        rgb = to_pixels(image)
+        if self.own:  # as for its graph, so that a model can move between devices
+            return {"pixel_values": torch.from_numpy(prepare(rgb, self.own.framed(whole)))}
+        settings = self.processor.to_dict()
+        crops = any(settings.get(key) for key in ["do_center_crop", "crop_pct", "data_config"])
+        picture = Image.fromarray(squeezed(rgb) if whole and crops else rgb)
         return dict(self.processor(picture, return_tensors="pt"))
 
     def run(self, inputs: dict[str, Tensor], layers: bool) -> Any:
@@ -158,6 +138,29 @@ class Network:
             offered["noise"] = order.expand(len(inputs["pixel_values"]), -1)
         taken = {k: v.to(self.device) for k, v in offered.items() if k in known and v is not None}
         return self.model(**taken, output_hidden_states=layers)
+
+    def export(self, function: Callable[[Tensor], object], whole: bool) -> bytes:
+        """Return the entry of a bundle for a `function` of one image's pixels."""
+        import torch
+
+        recipe = recipe_of(json.loads(self.processor.to_json_string()))
+        recipe |= {"framing": "square"} if whole else {}
+        for picture in [probe_image()[:101], probe_image()[:, :47], probe_image()[:150]]:
+            pixels, *more = self.prepare(picture, whole).values()
+            ours = None if more or "size" not in recipe else prepare(picture, recipe)
+            if ours is None or ours.shape != pixels.shape or np.abs(ours - pixels.numpy()).max() > 1e-4:
+                raise InputError(f"The preprocessing of {self.source} needs transformers itself.")
+        module = torch.nn.Module()
+        module.model, module.forward = self.model, function
+        options = {"input_names": ["x"], "dynamo": True, "verbose": False}
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                graph = torch.onnx.export(module.eval(), (pixels,), **options).model_proto
+        except Exception as error:  # the exporter has errors of all sorts
+            raise InputError(f"{self.source} cannot be bundled: {error}") from error
+        for node in graph.graph.node:
+            del node.metadata_props[:]  # they hold paths of this machine
+        return bundle_entry({"recipe": recipe, "side": 0}, graph)
 
 
 def probe_image() -> Pixels:

@@ -26,6 +26,8 @@ def upgrade(model: Any, old: dict[str, Any], saved: set[str]) -> None:
     new["nonconformity_"] = old.get("traps_")
     new["first_token_"] = "weights_hash_" not in old
     vars(model).update({key: new[key] for key in saved & new.keys()})
+    if "fingerprint_" in old:
+        model.framing = "crop"
     if isinstance(model, Model):
         said = old.get("bursts_")
         model.report_ = Report(

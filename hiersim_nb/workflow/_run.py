@@ -16,7 +16,7 @@ from .._io.cache import digest
 from ..datasets.reading import Reading
 from ..errors import InputError
 from ..images._base import ImageTransformer
-from ..images._network import hash_weights
+from ..images._weights import hash_weights
 from ..images.pretrained import PretrainedFeatures
 from ..store import load
 from ..taxonomy.tree import Taxonomy

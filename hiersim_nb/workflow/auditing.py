@@ -27,7 +27,7 @@ def audit(
     report: FilePath | None = None,
     out: FilePath | None = None,
     features: Describer = None,
-    n_words: int = 1000,
+    n_words: int | None = None,
     random_state: Seed = 0,
     **shared: Any,
 ) -> pd.DataFrame:

@@ -35,7 +35,7 @@ def compare_methods(
     methods: str | Sequence[str] = COMPARED_BY_DEFAULT,
     taxonomy: TreeSource = None,
     features: Describer = None,
-    n_words: int = 1000,
+    n_words: int | None = None,
     random_state: Seed = 0,
     out: FilePath | None = None,
     **shared: Any,

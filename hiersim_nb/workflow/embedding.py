@@ -96,7 +96,7 @@ def embed(
     *,
     features: Describer = None,
     model: ModelSource | None = None,
-    n_words: int = 1000,
+    n_words: int | None = None,
     random_state: Seed = 0,
     **shared: Any,
 ) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from .._core.cross_validation import make_folds
 from .._core.estimators import Model, ScoreClassifier
 from .._core.messages import quote_some
 from .._core.options import check_choice, check_option
-from .._core.registry import CLASSIFIERS, TAGGERS, build, set_known_params
+from .._core.registry import CLASSIFIERS, DEFAULT_NETWORK, TAGGERS, build, set_known_params
 from .._core.results import Bursts
 from .._core.validation import as_matrix, check_taxonomy, class_labels
 from .._io.images import thumbnails
@@ -69,7 +69,12 @@ def data_with_tree(
 
 
 def fit_features(
-    data: Dataset, features: Describer, n_words: int, random_state: Seed, run: Run, layers: bool
+    data: Dataset,
+    features: Describer,
+    n_words: int | None,
+    random_state: Seed,
+    run: Run,
+    layers: bool,
 ) -> tuple[Dataset, Features]:
     """Return the readable photographs with a describer that is fitted to them, and their features.
 
@@ -81,8 +86,10 @@ def fit_features(
         if isinstance(features, str) or parts_of(features, ImageTransformer) or data.describer:
             raise InputError("These data are features already. Leave out features= (--features).")
     if features is None or isinstance(features, str):
-        name = features or ("sift+color" if data.is_tagged else "sift")
-        describer = make_features(name, n_words=n_words, random_state=random_state)
+        words = "sift+color" if data.is_tagged else "sift"
+        name = features or (DEFAULT_NETWORK if n_words is None else words)
+        size = 1000 if n_words is None else n_words
+        describer = make_features(name, n_words=size, random_state=random_state)
         run._replace(precision=run.precision or "auto", network=None).apply(describer)
         if layers and isinstance(describer, PretrainedFeatures):
             describer.set_params(pooling="layers")
@@ -206,7 +213,7 @@ def train(
     method: str = "auto",
     options: Mapping[str, object] | None = None,
     features: Describer = None,
-    n_words: int = 1000,
+    n_words: int | None = None,
     random_state: Seed = 0,
     out: FilePath | None = None,
     **shared: Any,
@@ -227,7 +234,8 @@ def train(
     options : dict, optional
         Options of that method, such as `{"solver": "subgradient"}` or `{"partial_labels": True}`.
     features, n_words, random_state
-        A transformer, or text as for `make_features`: by default "sift", for tags "sift+color".
+        A transformer, or text as for `make_features`. The default is "facebook/dinov2-small".
+        With `n_words`, which is otherwise 1,000, it is "sift", or for tags "sift+color".
     out : path, optional
         A file in which to save the model.
     **shared

@@ -97,7 +97,9 @@ PROBLEMS = {
     "imagenet100": [partial(given_split, "imagenet100")],
     "imagenet100, 30 a class": [partial(first_photographs, "imagenet100")],
     "grocery, SIFT": [partial(given_split, "grocery")],
-    "grocery, DINOv2": [partial(given_split, "grocery", PretrainedFeatures)],
+    "grocery, DINOv2": [
+        partial(given_split, "grocery", partial(PretrainedFeatures, framing="crop"))
+    ],
 }
 # The same, for single experiments.
 OTHERS = {
