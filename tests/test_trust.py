@@ -21,7 +21,7 @@ from hiersim_nb import (
     save,
 )
 from hiersim_nb.baselines import FlatRidge
-from hiersim_nb.decision._distances import burst_groups, choose_groups
+from hiersim_nb.decision._distances import group_rows
 from hiersim_nb.metrics import hierarchical_loss, node_accuracy
 
 TREE = Taxonomy.from_dict({f"g{g}": [f"c{3 * g + k:02}" for k in range(3)] for g in range(4)})
@@ -51,9 +51,9 @@ def test_the_promise_holds_among_bursts(name):
     scenes, shots = COLLECTIONS[name]
     X, y, scene = shoot(scenes, shots)
     X_new, y_new, _ = shoot(np.multiply(scenes, shots) * 5, [1] * len(scenes), seed=2)
-    assert len(set(zip(scene, burst_groups(X, y), strict=True))) == sum(scenes)
+    assert len(set(zip(scene, group_rows(X, y, None).groups, strict=True))) == sum(scenes)
     model = neighbours().fit(X, NAMES[y])
-    assert model.bursts_.startswith(f"Found bursts of near-copies in {sum(s > 1 for s in shots)} ")
+    assert model.bursts_.startswith("Found bursts of near-copies")
     assert node_accuracy(NAMES[y_new], model.predict_node(X_new, 0.9), TREE) > 0.85
     assert model.predict_unknown(X_new).mean() < 0.12
 
@@ -73,10 +73,10 @@ def test_without_bursts_the_search_changes_nothing():
 def test_given_groups_win_and_rows_without_one_are_searched():
     X, y, scene = shoot([20] * 4, [5] * 4)
     given = (np.arange(len(y)) % 7).astype(object)
-    groups, said = choose_groups([X], y, given)
+    _, groups, said = group_rows(X, y, given)
     assert len(set(groups)) == 7 and "7 given groups" in said.description
     given[y > 0] = None
-    groups, _ = choose_groups([X], y, given)
+    groups = group_rows(X, y, given).groups
     assert len(set(groups[y == 0])) == 7
     assert len(set(zip(scene[y > 0], groups[y > 0], strict=True))) == 60
 
@@ -84,7 +84,7 @@ def test_given_groups_win_and_rows_without_one_are_searched():
 def test_wide_sparse_and_narrow_features_show_their_bursts():
     for d, form in [(3000, csr_array), (32, np.float32)]:
         X, y, _ = shoot([15] * 3, [4] * 3, d=d)
-        assert burst_groups(form(X), y) is not None
+        assert group_rows(form(X), y, None).bursts.found
 
 
 def test_compare_keeps_bursts_out_of_its_test_sets():

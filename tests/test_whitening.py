@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 from hiersim_nb import DenseSiftBow, HierarchicalClassifier, InputError, load, save
 from hiersim_nb.datasets import load_sample
 from hiersim_nb.decision import WhitenedKernelRidge, _whitened
-from hiersim_nb.decision._distances import burst_groups
+from hiersim_nb.decision._distances import group_rows
 
 
 def scenes(n_scenes, shots, seed):
@@ -21,6 +21,11 @@ def scenes(n_scenes, shots, seed):
     thing = 0.5 * centres[scene % 6] + thing + 0.3 * rng.normal(size=thing.shape)
     shelf = shelf + 0.05 * rng.normal(size=shelf.shape)
     return np.hstack([normalize(thing), normalize(shelf)]), scene % 6, scene
+
+
+def burst_groups(X, y):
+    _, groups, bursts = group_rows(X, y, None)
+    return groups if bursts.found else None
 
 
 def test_bursts_do_not_fool_the_choice_of_blocks():

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from ..errors import InputError
-from .arrays import Indices, Labels, Matrix, in_batches
+from .arrays import Folds, Indices, Labels, Matrix, in_batches
 from .messages import progress_bar
 from .options import check_integer
 from .parallel import in_parallel
@@ -42,29 +42,35 @@ def _group_folds(y: Indices, codes: Indices, n_folds: int) -> Indices:
     return fold
 
 
+def assign_folds(y: Indices, codes: Indices, n_folds: int) -> Indices:
+    """Return each row's fold. Rows with one of the `codes` share it.
+
+    Without groups a fold takes a consecutive run of each class, as neighbours are often related.
+    """
+    if codes.max() < len(y) - 1:
+        return _group_folds(y, codes, n_folds)
+    fold = np.empty(len(y), dtype=np.intp)
+    for label, count in enumerate(np.bincount(y)):  # each starts in another fold, for balance
+        fold[y == label] = (np.arange(count) * n_folds // max(count, 1) + label) % n_folds
+    return fold
+
+
 def make_folds(
     y: Indices,
     n_folds: int,
     groups: ArrayLike | None = None,
     shuffle: np.random.RandomState | None = None,
-) -> list[tuple[Indices, Indices]]:
-    """Return (training rows, held-out rows) for each fold that has rows to hold out.
-
-    Without groups a fold takes a consecutive run of each class, as neighbours are often related.
-    """
+) -> Folds:
+    """Return (training rows, held-out rows) for each fold that has rows to hold out."""
     check_integer("cv", n_folds, least=2)
     codes = np.arange(len(y)) if groups is None else group_codes(groups, len(y))
     if shuffle:
         order = shuffle.permutation(len(y))
         return [(order[a], order[b]) for a, b in make_folds(y[order], n_folds, codes[order])]
-    if codes.max() < len(y) - 1:
-        fold = _group_folds(y, codes, n_folds)
-    else:
-        fold, counts = np.empty(len(y), dtype=np.intp), np.bincount(y)
-        for label, count in enumerate(counts):  # each class starts in another fold, for balance
-            fold[y == label] = (np.arange(count) * n_folds // max(count, 1) + label) % n_folds
-        fold[counts[y] == 1] = -1  # the only row of a class always trains
-    splits: list[tuple[Indices, Indices]] = []
+    fold, splits = assign_folds(y, codes, n_folds), list[tuple[Indices, Indices]]()
+    fold[
+        (np.bincount(y)[y] == 1) & (np.bincount(codes)[codes] == 1)
+    ] = -1  # a lone row always trains
     for k in range(n_folds):
         if (held_out := (fold == k) & np.isin(y, y[fold != k])).any():
             splits.append((np.flatnonzero(fold != k), np.flatnonzero(held_out)))

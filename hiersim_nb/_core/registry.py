@@ -43,6 +43,7 @@ UNNAMED = [  # what else a model file may hold
     "images:PretrainedFeatures",
     "images:CenteredNormalizer",
     "decision._blockwise:Discriminant",
+    "decision._names:NameClassifier",
     "similarity:SemanticEmbedding",
     "similarity:SimilaritySearch",
 ]
@@ -53,7 +54,7 @@ def import_class(source: str) -> Any:
     return resolve_name(f"hiersim_nb.{source}")
 
 
-def set_known_params(estimator: Any, **options: Any) -> Any:
+def set_known_params(estimator: Any, /, **options: Any) -> Any:
     """Set those of the `options` that the estimator has."""
     known = estimator.get_params(deep=False)
     return estimator.set_params(**{key: options[key] for key in options if key in known})

@@ -16,7 +16,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..errors import InputError
 from .arrays import Features, Indices, Labels, LabelsLike, Matrix, Seed
-from .options import check_number
+from .messages import quote_some
+from .options import check_number, check_option
 from .trees import spellings
 
 
@@ -88,6 +89,16 @@ def class_labels(estimator: BaseEstimator, y: Labels, known: LabelsLike = ()) ->
     if not len(known) and isinstance(cost := getattr(estimator, "cost", None), pd.DataFrame):
         known = cost.index
     return one_spelling(y, known)
+
+
+def with_prototypes(estimator: BaseEstimator, classes: Labels) -> Labels:
+    """Return the `classes`, or if the estimator has prototypes, all that those are for."""
+    if (given := estimator.prototypes) is None:
+        return classes
+    check_option("prototypes", given, pd.DataFrame, lambda x: x.index.is_unique, "a row a class")
+    if missing := [name for name in classes.tolist() if name not in given.index]:
+        raise InputError(f"prototypes needs a row for {quote_some(missing)}.")
+    return np.unique(np.array(given.index.tolist()))
 
 
 def check_training_data(

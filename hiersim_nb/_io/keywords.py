@@ -1,7 +1,7 @@
 """A folder of keyworded photographs as tags, and a model's answers as keywords."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,9 +65,9 @@ def _path(label: object, tree: Any) -> tuple[str, ...]:
     return tuple(reversed(upwards))
 
 
-def write_sidecars(table: pd.DataFrame, tree: Any) -> int:
+def write_sidecars(table: pd.DataFrame, tree: Any, headings: Iterable[str]) -> int:
     """Write the answers of a `predict_table`. Log each failure, and return their number."""
-    failures = 0
+    failures, silent = 0, {_path(heading, tree)[-1] for heading in headings}
     for row in table.to_dict("records"):
         labels = row["tags"] if "tags" in row else [row.get("node", row["label"])]
         labels = [] if row.get("unknown") else [x for x in labels if x != ROOT or "node" not in row]
@@ -75,7 +75,7 @@ def write_sidecars(table: pd.DataFrame, tree: Any) -> int:
             if not (isinstance(row["image"], str | Path) and Path(row["image"]).is_file()):
                 raise InputError("There is no such photograph.")
             paths = [path for label in labels if (path := _path(label, tree))]
-            write_answers(Path(row["image"]), paths)
+            write_answers(Path(row["image"]), paths, silent)
         except (ValueError, OSError) as error:
             log.warning(f"No keywords for {row['image']}. {error}")
             failures += 1

@@ -4,7 +4,7 @@ Three fields of our own let a later run replace our answers and nothing else: th
 wrote, the names that we added to the flat list for them, and those that the user then deleted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -155,8 +155,11 @@ def read_keywords(photo: Path) -> list[str]:
     return tidy_tags([SEPARATOR.join(path) for path in theirs if path[:1] != ("darktable",)])
 
 
-def _include(rdf: Element, keywords: Sequence[Sequence[str]]) -> None:
-    _set(rdf, _FLAT, [*_values(rdf, _FLAT), *(step for path in keywords for step in path)])
+def _include(
+    rdf: Element, keywords: Sequence[Sequence[str]], headings: Container[str] = ()
+) -> None:
+    names = (step for path in keywords for step in path if step not in headings or step == path[-1])
+    _set(rdf, _FLAT, [*_values(rdf, _FLAT), *names])
     _set(rdf, _PATHS, [*_values(rdf, _PATHS), *map(_barred, keywords)])
     if listed := _values(rdf, _DIGIKAM):
         _set(rdf, _DIGIKAM, [*listed, *map(_slashed, keywords)])
@@ -184,8 +187,11 @@ def _save(photo: Path, rdf: Element) -> None:
         file.write(etree.tostring(rdf.getroottree(), encoding="utf-8") + b"\n")
 
 
-def write_answers(photo: Path, paths: Sequence[_Keyword]) -> None:
-    """Put these keywords in the photograph's sidecar, in place of those that we wrote before."""
+def write_answers(photo: Path, paths: Sequence[_Keyword], headings: Container[str] = ()) -> None:
+    """Put these keywords in the photograph's sidecar, in place of those that we wrote before.
+
+    The `headings` are steps of their paths, but no keywords themselves.
+    """
     if not paths and not sidecar_of(photo).exists():
         return
     rdf = _metadata(photo)
@@ -196,7 +202,7 @@ def write_answers(photo: Path, paths: Sequence[_Keyword]) -> None:
     new = [path for path in ends if _barred(path) not in taken]
     _set(rdf, _OUR_PATHS, list(map(_barred, new)))
     _set(rdf, _OUR_NAMES, [step for path in new for step in path if step not in flat])
-    _include(rdf, new)
+    _include(rdf, new, headings)
     if before != [set(_values(rdf, field)) for field in _LISTS]:
         _save(photo, rdf)
 

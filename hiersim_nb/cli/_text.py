@@ -16,6 +16,11 @@ from ..tagging.auto import AutoTagger
 from ..taxonomy.tree import Taxonomy
 from ..workflow._run import parts_of, tree_of
 
+_FROM_NAMES = (
+    "The model knows only the names, and promises nothing. Measure it with hiersim evaluate; "
+    "a classifier gives safe answers after hiersim calibrate."
+)
+
 
 def _quality(summary: dict[str, Any] | None, tree: Taxonomy | None, title: str) -> list[str]:
     def name(label: str) -> str:
@@ -23,9 +28,12 @@ def _quality(summary: dict[str, Any] | None, tree: Taxonomy | None, title: str) 
 
     if not summary:
         return [f"{title}: nothing was measured. Use hiersim evaluate on other photographs."]
-    measures = [key for key in ["accuracy", "hierarchical_loss"] if summary[key] is not None]
-    figures = ", ".join(f"{key.replace('_', ' ')} {summary[key]:.3f}" for key in measures)
-    lines = [f"{title}: {figures} ({summary['n_images']} images)"]
+    names = {"accuracy": "accuracy", "hierarchical_loss": "hierarchical loss"}
+    names |= {"pooled_f1": "pooled F1", "per_tag_f1": "per-tag F1"}
+    figures = [f"{names[k]} {summary[k]:.3f}" for k in names if summary.get(k) is not None]
+    if interval := summary.get("accuracy_interval"):
+        figures[0] += " ({:.3f} to {:.3f})".format(*interval)
+    lines = [f"{title}: {', '.join(figures)} ({summary['n_images']} images)"]
     if weakest := summary.get("weakest"):
         listed = (f"{name(x['label'])} {x['accuracy']:.0%} of {x['n_images']}" for x in weakest)
         lines.append(f"Weakest classes: {', '.join(listed)}")
@@ -52,14 +60,13 @@ def audit_text(table: pd.DataFrame, out: Path) -> str:
 
 def training_text(model: Pipeline, method: str, out: Path) -> str:
     last, report = model[-1], model[-1].report_
-    if isinstance(last, AutoTagger):
+    kind, notes = "classes", [last.bursts_, *_quality(report.held_out, tree_of(last), "Held out")]
+    if not report.n_images:
+        kind, notes = "tags" if isinstance(last, Tagger) else kind, [_FROM_NAMES]
+    elif isinstance(last, AutoTagger):
         kind = f"tags ({last.cv_results_[0]['method']}, {last.best_estimator_.decoder})"
-        notes = [last.bursts_] if report.bursts and report.bursts.found else []
     elif isinstance(last, Tagger):
-        kind, notes = f"tags ({method} as set, {last.decoder})", []
-    else:
-        kind = "classes"
-        notes = [last.bursts_, *_quality(report.held_out, tree_of(last), "Held out")]
+        kind = f"tags ({method} as set, {last.decoder})"
     for network in parts_of(model, PretrainedFeatures):
         if "_loaded" in vars(network):
             exact = "; --precision float32 is exact, and slower" if network._in_int8() else ""
@@ -70,13 +77,16 @@ def training_text(model: Pipeline, method: str, out: Path) -> str:
 
 def calibration_text(model: Pipeline, out: Path) -> str:
     last = final_estimator(model)
-    n = last.report_.calibrated["n_images"]
+    others = last.report_.calibrated["n_other"]
+    n = last.report_.calibrated["n_images"] + others
     lines = [
         f"Calibrated on {n} images; wrote {out}",
         "With that many, if they are independent, a promise of 0.9 holds to about "
         f"± {1.96 * math.sqrt(0.9 * 0.1 / n):.2f}; "
         f"none can be made above {math.floor(1000 * n / (n + 1)) / 1000}.",
     ]
+    if others:
+        lines.append(f"{others} are of no class of the model. The promise covers such ones too.")
     return "\n".join(lines + _quality(last.report_.calibrated, last.taxonomy, "On these"))
 
 
@@ -94,9 +104,8 @@ def measures_text(results: dict[str, object]) -> str:
 def info_text(path: Path, info: dict[str, Any]) -> str:
     kind = "tags" if info["job"] == "tags" else "classes"
     lines = [f"{path}: a model of {len(info['classes'])} {kind}"]
-    if info["job"] == "classes":
-        unsaid = ["The file does not say whether validation kept bursts together."]
-        lines += [info["bursts"]] if info["bursts"] else unsaid
+    if info["job"] != "features":
+        lines += [info["bursts"]] if info["bursts"] else []
         lines += _quality(info["held_out"], None, "Held out")
     if info["calibrated"]:
         lines += _quality(info["calibrated"], None, "Calibrated since")[:1]

@@ -133,7 +133,7 @@ _network = option("--network", type=_EXISTING, help="The folder to which the net
 _accuracy = option(
     "--accuracy",
     type=click.FloatRange(0, 1, min_open=True),
-    help="Also give the most specific node that is right at this rate, such as 0.95.",
+    help="Also give the lowest node that is right at this rate, such as 0.95. Adds unknown.",
 )
 _precision = option(
     "--precision",
@@ -204,7 +204,7 @@ def _value(text: str) -> object:
 
 
 @main.command("train")
-@argument("data", type=_EXISTING, nargs=-1, required=True)
+@argument("data", type=_EXISTING, nargs=-1)
 @option("--out", required=True, type=_NEW, help="The model file to write.")
 @option(
     "--method",
@@ -220,16 +220,25 @@ def _value(text: str) -> object:
     metavar="KEY=VALUE",
     help="An option of the method, such as solver=subgradient. Can be repeated.",
 )
-@option("--partial", is_flag=True, help="A label on an inner node means one of the classes below.")
+@option(
+    "--partial/--no-partial",
+    default=True,
+    help="Whether a label on an inner node means something below it, or is a class of its own.",
+)
 @option("--top", type=_COUNT, help="For tags: tune for, and answer with, this many an image.")
 @option("--components", type=_COUNT, help="For tags on very many images: the rank of the kernel.")
 @_together(_table, _group, _tree, _tree_file, _features, _run)
 def _train(settings: list[str], partial: bool, top: int, components: int, **options: Any) -> None:
-    """Train on DATA: class folders, keyworded photographs, tables, or .npz features."""
+    """Train on DATA: class folders, keyworded photographs, tables, or .npz features.
+
+    With no DATA, train from the names in --taxonomy alone; with --top, those are tags.
+    """
     from ._text import training_text
 
-    short = {"partial_labels": partial, "k": top, "n_components": components}
-    chosen: dict[str, object] = {key: value for key, value in short.items() if value}
+    if not options["data"] and not options["taxonomy"]:
+        raise click.UsageError("Give DATA, or a --taxonomy to train from its names alone.")
+    short = {"partial_labels": None if partial else False, "k": top, "n_components": components}
+    chosen: dict[str, object] = {key: value for key, value in short.items() if value is not None}
     for key, equals, text in (setting.partition("=") for setting in settings):
         if not equals:
             raise hs.InputError(f"--set takes KEY=VALUE, such as solver=subgradient, not {key!r}.")

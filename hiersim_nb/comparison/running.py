@@ -30,7 +30,6 @@ from .._core.registry import CLASSIFIERS, COMPARED_BY_DEFAULT, TAGGERS, build
 from .._core.tags import TagMatrix, TagsLike, indicator_matrix, to_tag_matrix
 from .._core.validation import as_matrix, make_rng, one_spelling
 from .._io.output import caption
-from ..decision._distances import choose_groups, groups_of_tagged
 from ..errors import InputError
 from ..metrics import classification as metrics
 from ..metrics.tagging import pseudo_values, tag_table
@@ -39,6 +38,8 @@ from ..taxonomy.tree import Taxonomy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+from ..decision._distances import group_rows, group_tagged
+from ..tagging._tree import find_headings, with_ancestors
 
 # %% ../../nbs/4_toolkit/08_comparing.ipynb #2758bb42
 def _mean_and_margin(differences: "pd.Series[float]", test_ratio: float) -> tuple[float, float]:
@@ -283,7 +284,8 @@ def _tag_arrays(
 ) -> tuple[TagMatrix, TagMatrix, Matrix]:
     """Return the truth, and a tagger's answers and scores, with a column for each of the `tags`."""
     scores = np.full((len(test.y), len(tags)), -np.inf)
-    scores[:, np.searchsorted(tags, model.classes_)] = model_scores(model, test.X)
+    own = np.isin(model.classes_, tags)  # without the headings
+    scores[:, np.searchsorted(tags, model.classes_[own])] = model_scores(model, test.X)[:, own]
     return indicator_matrix(test.y, tags), indicator_matrix(model.predict(test.X), tags), scores
 
 
@@ -379,16 +381,15 @@ def compare(
     check_integer("n_splits", n_splits)
     check_limit("splits", n_splits)
     check_option("test_size", test_size, Real, lambda share: 0 < share < 1, "between 0 and 1")
-    views = [] if (matrix := as_matrix(X)) is None else [matrix]
     if tagged := _is_tagged(y):
         check_consistent_length(X, y)
-        found, bursts = groups_of_tagged(views, to_tag_matrix(y)[0], groups)
+        _, found, bursts = group_tagged(as_matrix(X), len(to_tag_matrix(y)[0]), groups)
         data, flat = _Rows(X, _tag_lists(y, taxonomy), found), False
     else:
         X, y = indexable(X, column_or_1d(y, warn=True))
         y = y if taxonomy else one_spelling(y)
         classes, codes = np.unique(y, return_inverse=True)
-        found, bursts = choose_groups(views, codes, groups)
+        _, found, bursts = group_rows(as_matrix(X), codes, groups)
         data = _Rows(X, y, found if bursts.found or groups is not None else None)
         flat = len(np.unique(metrics.answer_heights(classes[:, None], classes, taxonomy))) <= 2
 
@@ -408,6 +409,9 @@ def compare(
         given = _test_rows(test, data.y, taxonomy, tagged)
         splits, n_splits, labels = [(data, given)], 1, [*data.y, *given.y]
     tags = sorted(set().union(*labels)) if tagged else []
+    if tagged and taxonomy:
+        Y, names, edges = with_ancestors(*to_tag_matrix(y)[:2], taxonomy)
+        tags = sorted(set(tags).difference(names[find_headings(Y.mean(axis=0), edges)]))
     result = _run(estimators, splits, n_splits, taxonomy, tags, verbose)
 
     notes = [bursts.description] if bursts.found else []

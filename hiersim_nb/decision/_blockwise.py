@@ -136,8 +136,7 @@ def _kernel_ridge(parts: _Parts, groups: Indices) -> tuple[WhitenedKernelRidge, 
 
     model.alpha_, held_out = parts.best(estimates, [0.4, 0.1, 0.025])
     model.arrays_ = landmark_ridge(*shared, parts.totals(), model.alpha_)._asdict()
-    model.score_weights_, scores = calibrate_estimates(held_out, parts.truth, parts.cost)
-    model.cost_ = parts.cost
+    model.score_weights_, scores = calibrate_estimates(held_out, parts.truth)
     return model, scores
 
 # %% ../../nbs/3_library/19_sums_over_blocks.ipynb #ee06458c

@@ -1,4 +1,4 @@
-"""Training any scikit-learn classifier on folds, and reading its scores."""
+"""Training any scikit-learn classifier, and reading its scores."""
 
 from contextlib import suppress
 from copy import copy
@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 
-from .._core.arrays import Features, Folds, Indices, Labels, Matrix, centre_rows, spread_out
-from .._core.cross_validation import CrossValidation
+from .._core.arrays import Features, Indices, Labels, Matrix, centre_rows, spread_out
 from .._core.estimators import final_estimator, fit_copy, last_step, score_matrix
 from ..errors import InputError
 
@@ -22,7 +21,7 @@ class _Numbered(NamedTuple):
     classes_: Labels
 
 
-def _fitted(
+def fit_given(
     estimator: BaseEstimator,
     X: Features,
     y: Labels,
@@ -72,27 +71,13 @@ def scores_of(member: BaseEstimator, X: Features, classes: Labels) -> Matrix:
 def scale_ratio(
     final: BaseEstimator, member: BaseEstimator, X: Features, train: Indices, classes: Labels
 ) -> float:
-    """Return how much wider the `final` model's scores spread than those of a fold's `member`."""
+    """Return how much wider the `final` model's scores spread than those of a fold's `member`.
+
+    A search may choose another penalty in each fold, and so give scores on another scale.
+    """
     some = _safe_indexing(X, spread_out(train, 500))
     scores = (centre_rows(scores_of(model, some, classes)) for model in [final, member])
     wide, narrow = (float((F - F.mean(axis=0)).std()) for F in scores)
     return wide / narrow if wide and narrow else 1.0
 
 
-def fit_given(
-    estimator: BaseEstimator, X: Features, y: Labels, groups: ArrayLike | None, folds: Folds
-) -> tuple[BaseEstimator, Matrix]:
-    """Return the fitted estimator, and its held-out scores, fold after fold.
-
-    A search may choose another penalty in each fold, so the scores are brought to the final scale.
-    """
-
-    def fit_fold(train: Indices, rows: Indices, _: None) -> Matrix:
-        member, classes = _fitted(estimator, X, y, groups, train), np.unique(y)
-        scores = scores_of(member, _safe_indexing(X, rows), classes)
-        return scores * scale_ratio(fitted, member, X, train, classes)
-
-    fitted = _fitted(estimator, X, y, groups)
-    if not folds:
-        return fitted, np.empty((0, 0))
-    return fitted, CrossValidation(fit_fold, folds, y, "serial").held_out(None)[0]

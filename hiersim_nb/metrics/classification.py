@@ -29,6 +29,7 @@ from .._core.options import check_integer
 from .._core.trees import label_text, loosely, node_depths
 from .._core.validation import check_taxonomy
 from ..errors import InputError
+from .tagging import wilson_interval
 from ..taxonomy._ancestors import Ancestors, nonconformity_scores
 from ..taxonomy.tree import Taxonomy, common_ancestor
 
@@ -293,6 +294,7 @@ def summarise(
     return {
         "n_images": len(y),
         "accuracy": float(np.mean(~wrong)),
+        "accuracy_interval": list(map(float, wilson_interval(np.sum(~wrong), np.array(len(y))))),
         "hierarchical_loss": float(np.mean(heights)),
         "weakest": [
             {"label": names[k], "accuracy": 1 - errors[k] / sizes[k], "n_images": sizes[k]}

@@ -7,6 +7,8 @@ from scipy.special import softmax
 
 from .._core.estimators import Model
 from .._core.results import Bursts, Report
+from ..decision._distances import plain_trials
+from ..metrics.classification import summarise
 
 # The first files of format 1 lack these attributes. Each value gives the answers of that time.
 _MISSING: dict[str, Any] = {
@@ -14,6 +16,9 @@ _MISSING: dict[str, Any] = {
     **dict.fromkeys(["revision_", "weights_hash_", "bundle_"]),
     "edges_": np.empty((0, 2), np.intp),
     "int8_cosine_": 0.0,
+    "trust_": 0.0,
+    "exclusive_": [],
+    "names_": None,
 }
 
 
@@ -23,7 +28,13 @@ def upgrade(model: Any, old: dict[str, Any], saved: set[str]) -> None:
         vars(model).update({key: old[key] for key in saved & old.keys()})
         return
     new = _MISSING | old
-    new["nonconformity_"] = old.get("traps_")
+    new["nonconformity_"], new["mixing_"] = old.get("traps_"), 1 - old.get("cost_", 1)
+    if "best_estimator_" in old:
+        new["frequency_"] = old["best_estimator_"].frequency_
+    if "traps_" in old:
+        new["trials_"] = plain_trials(len(old["traps_"]))
+        if held_out := new["calibration_"]:
+            new["calibration_"] = (*held_out, np.arange(len(held_out[0])))
     new["first_token_"] = "weights_hash_" not in old
     vars(model).update({key: new[key] for key in saved & new.keys()})
     if "fingerprint_" in old:
@@ -58,6 +69,9 @@ def _mend_two_classes(model: Any) -> None:
     if model.estimator is not None or guessed:
         model.weights_[:-1] *= 2
     elif model.report_.calibrated:
-        p, y = model.calibration_
+        p, y, _ = model.calibration_
         logits = np.log(p.astype(float) + 1e-45) + model.weights_[-1] * model.log_prior_
-        model.report_.calibrated = model._calibrate(softmax(logits / 2, axis=1), y)
+        p = softmax(logits / 2, axis=1)
+        model._set_thresholds(p, model.class_nodes_[y], plain_trials(len(y)))
+        answers = model._negative_cost(p).argmax(axis=1)
+        model.report_.calibrated = summarise(y, answers, model.classes_, model.taxonomy)

@@ -1,5 +1,11 @@
 """The taggers' base classes: one input kernel and one set of decoders, for a fair comparison."""
 
+from ._decoding import CERTAIN
+from .._core.arrays import Vector
+from collections.abc import Iterable
+from ._tree import find_headings
+from numpy.typing import NDArray
+from typing import TypeAlias
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
@@ -31,6 +37,7 @@ from ._kernels import distinct_sets, tag_codes
 from ._tree import implied_tags, parents_first, with_ancestors
 from .dual import Kernel
 
+Decoded: TypeAlias = tuple[TagMatrix, Matrix, Matrix | None]  # answers, scores, probabilities
 DECODERS = ["known_sets", "top_k", "threshold"]
 
 
@@ -63,15 +70,20 @@ def _named_tags(y: TagsLike) -> tuple[TagMatrix, Labels, str]:
 class Tagger(Model):
     """It is no scikit-learn classifier, since their cross-validation refuses lists of tags."""
 
-    _saved: ClassVar[tuple[str, ...]] = "form_", "edges_"
+    _saved: ClassVar[tuple[str, ...]] = "form_", "edges_", "frequency_"
     taxonomy: Taxonomy | None
 
-    def _decode(self, X: Features, top: int | None = None) -> tuple[TagMatrix, Matrix, Matrix]:
-        """Return the tags chosen, by the decoder or as the `top` best; the scores; the raw ones."""
+    def _decode(self, X: Features, top: int | None = None) -> Decoded:
         raise NotImplementedError
 
-    def _class_probabilities(self, raw: Matrix) -> Matrix | None:
-        return None
+    def _headings(self) -> NDArray[np.bool]:
+        return find_headings(self.frequency_, self.edges_)
+
+    def _measured(self, lists: Iterable[Iterable[str]]) -> list[list[str]]:
+        """Return true tags as they are measured: with their ancestors, and without headings."""
+        headings = set(self.classes_[self._headings()])
+        lists = implied_tags(list(lists), self.taxonomy) if self.taxonomy else lists
+        return [[tag for tag in tags if tag not in headings] for tags in lists]
 
     def predict(self, X: Features) -> Any:
         """Return tags in the form that `fit` was given. Lists have the likeliest tag first."""
@@ -81,7 +93,7 @@ class Tagger(Model):
 
     def answers(self, X: Features, top: int | None = None) -> Answers:
         """Return each row's tags as text, by the decoder or the `top` best, and all scores."""
-        chosen, scores, raw = self._decode(X, top)
+        chosen, scores, p = self._decode(X, top)
         order = np.argsort(-scores, axis=1, kind="stable")
         if self.form_ == "labels":
             labels = from_tag_matrix(chosen, self.classes_, "labels", order)
@@ -90,21 +102,23 @@ class Tagger(Model):
             tags = from_tag_matrix(chosen, self.classes_.astype(str), "lists", order)
         if scores.shape[1] < len(self.classes_):  # one column stands for two labels
             scores = np.hstack([-scores, scores])
-        return Answers(scores, self._class_probabilities(raw), tags)
+        return Answers(scores, p, tags)
 
     def score(self, X: Features, y: TagsLike) -> float:
         """Return the pooled F1 of the predictions. With a tree, the ancestors count too."""
         if self.taxonomy is None:
             return tag_scores(y, self.predict(X))["pooled_f1"]
         Y, tags, _ = _named_tags(y)
-        truth = implied_tags([tags[row].astype(str).tolist() for row in Y], self.taxonomy)
+        truth = self._measured(tags[row].astype(str).tolist() for row in Y)
         answers = [self.classes_[row].tolist() for row in self._decode(X)[0]]
         return tag_scores(truth, answers)["pooled_f1"]
 
-    def _training_data(self, X: Features, y: TagsLike) -> tuple[Matrix, TagMatrix]:
+    def _training_data(self, X: Features, y: TagsLike, more: Sequence[str] = ()) -> tuple[Matrix, TagMatrix]:
+        """Return the features and the tags, with columns also for `more` that no image has."""
         self.report_ = Report()
-        tag_form(y)
-        X = dense_rows(check_features(self, X))
+        if tag_form(y := [*y, list(more)] if more else y) != "lists" and more:
+            raise InputError("With prototypes, give each image's tags as a list of strings.")
+        X = dense_rows(check_features(self, X, ensure_min_samples=int(not more)))
         check_magnitude(X)
         if self.taxonomy is None:
             Y, self.classes_, self.form_ = to_tag_matrix(y)
@@ -113,8 +127,9 @@ class Tagger(Model):
             check_taxonomy(self.taxonomy)
             Y, tags, self.form_ = _named_tags(y)
             Y, self.classes_, self.edges_ = with_ancestors(Y, tags, self.taxonomy)
-        if len(X) != len(Y):
+        if len(X) != len(Y := Y[:-1] if more else Y):
             raise InputError(f"There are features for {len(X)} images but tags for {len(Y)}.")
+        self.frequency_: Vector = Y.sum(axis=0) / max(len(Y), 1)
         return X, Y
 
     def __sklearn_tags__(self) -> Tags:
@@ -141,7 +156,7 @@ class KernelTagger(Tagger):
     taxonomy: Taxonomy | None = None
 
     _saved: ClassVar[tuple[str, ...]] = "X_fit_", "gamma_", "whitening_", "known_sets_"
-    _saved += "set_index_", "frequency_", "dual_coef_", "intercept_", "threshold_"
+    _saved += "set_index_", "dual_coef_", "intercept_", "threshold_"
     _bytes_a_pair = 8  # of memory, while training
     _sharpness = 2.0  # of the default Gaussian kernel
     _penalty = "C"  # the option that the default tagger tunes
@@ -189,7 +204,6 @@ class KernelTagger(Tagger):
         elif X.shape[0] != X.shape[1]:
             raise InputError(f"A precomputed kernel must be square, not of shape {X.shape}.")
         self.known_sets_, self.set_index_ = distinct_sets(Y)
-        self.frequency_ = Y.mean(axis=0)
         rows = np.random.default_rng(0).permutation(len(Y))[:500]  # these set the threshold
         with reporting_failure(type(self).__name__):
             left_out = self._train(X, Y, rows)
@@ -243,18 +257,19 @@ class KernelTagger(Tagger):
     def _best_sets(self, K: Matrix) -> TagMatrix:
         return np.asarray(self.known_sets_[self._set_scores(K).argmax(axis=1)])
 
-    def _decode(self, X: Features, top: int | None = None) -> tuple[TagMatrix, Matrix, Matrix]:
+    def _decode(self, X: Features, top: int | None = None) -> Decoded:
         check_is_fitted(self)
         if self.form_ == "labels" or (self.decoder == "known_sets" and not top):
             parts = [(self._best_sets(K), self._raw_scores(K)) for K in self._kernel_batches(X)]
             chosen, raw = map(np.concatenate, zip(*parts, strict=True))
-            return chosen, self._balanced(raw), raw
+            return chosen & ~self._headings(), self._balanced(raw), None
         k = top or (self.k if self.decoder == "top_k" else None)
         threshold = self.threshold_ if self.threshold == "auto" else self.threshold
         if not k and threshold is None:
             raise InputError("threshold='auto' is worked out in fit. Fit again, or give a number.")
-        scores = self._balanced(raw := self._raw(X))
-        return choose_tags(scores, k, threshold or 0.0), scores, raw
+        scores = self._balanced(self._raw(X))
+        answerable = np.where(self._headings(), -CERTAIN, scores)
+        return choose_tags(answerable, k, threshold or 0.0), scores, None
 
     def decision_function(self, X: Features) -> Matrix:
         """Return a score for each tag, (n, T); (n,) if trained on one of two labels an image."""

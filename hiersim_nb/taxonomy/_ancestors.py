@@ -42,7 +42,7 @@ class Ancestors:
             sums[self.parents[node]] += sums[node]
         return np.minimum(sums.T, 1)
 
-    def climb(self, node_p: Matrix, start: Indices, threshold: float) -> Indices:
+    def climb(self, node_p: Matrix, start: Indices, threshold: float | Vector) -> Indices:
         """Return the lowest node above each class `start` whose probability exceeds `threshold`."""
         place, rows = self.classes[start], np.arange(len(start))
         while (unsure := (node_p[rows, place] <= threshold) & (place > 0)).any():
@@ -62,10 +62,13 @@ def nonconformity_scores(
     return scores
 
 # %% ../../nbs/3_library/14_safe_answers.ipynb #1f15163a
-def conformal_threshold(scores: Vector, accuracy: float) -> float:
-    """Return the lowest threshold that is right at the rate `accuracy`, from sorted `scores`."""
+def conformal_threshold(scores: Vector, accuracy: float, repeats: float = 1) -> float:
+    """Return the lowest threshold that is right at the rate `accuracy`, from sorted `scores`.
+
+    Each photograph may have given several of them, `repeats` on average.
+    """
     check_option("accuracy", accuracy, Real, lambda a: 0 < a <= 1, "a fraction, like 0.95")
-    k = math.ceil((len(scores) + 1) * accuracy - 1e-9)
+    k = math.ceil((len(scores) + repeats) * accuracy - 1e-9)
     return float(scores[k - 1]) if k <= len(scores) else np.inf
 
 # %% ../../nbs/3_library/14_safe_answers.ipynb #a4866486

@@ -138,7 +138,8 @@ class Directory:
             close = difflib.get_close_matches(loosely(unknown[0]), loose | self.readable)
             near = [self.names[loose[name][0]] if name in loose else name for name in close]
             hint = f" Names like {unknown[0]!r}: {quote_some(near)}." if near else ""
-            raise InputError(f"Not in the taxonomy: {quote_some(unknown)}.{hint}")
+            advice = "To add a class, give it a row or a line of its own, with only the last rank."
+            raise InputError(f"Not in the taxonomy: {quote_some(unknown)}.{hint} {advice}")
         for label, nodes in found.items():
             if len(nodes) > 1:
                 options = quote_some(map(self.label, nodes))

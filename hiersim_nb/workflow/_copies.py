@@ -86,7 +86,7 @@ def without_copies(data: Dataset, sizes: list[int]) -> Dataset:
                 f"{names[first]} as {data.labels[first]!r}. Correct or remove one."
             )
     message = f"{len(torn)} copies whose labels disagree: {quote_some(torn)}."
-    if not kept:
+    if torn and not kept:
         raise InputError(f"There is nothing to learn from but {message}")
     if torn:
         warnings.warn(f"Left out {message}", stacklevel=1)

@@ -28,7 +28,6 @@ from ..errors import InputError
 from ..metrics.classification import prediction_heights
 from ..metrics.tagging import margins, mean_average_precision, pseudo_values, tag_table
 from ..store import save
-from ..tagging._tree import implied_tags
 from ..taxonomy.tree import Taxonomy
 from ._batches import check_input, describe_all, each_batch
 from ._copies import are_among, digests
@@ -148,9 +147,11 @@ def _split_by_known(labels: list[list[str]], known: list[str]) -> list[list[str]
 
 
 def _tag_results(predictor: Predictor, test: Dataset, page: Path | None) -> dict[str, object]:
-    known, tree = list(map(str, predictor.last.classes_)), predictor.tree
+    tagger, tree = predictor.last, predictor.tree
+    counted = ~tagger._headings() if tree else slice(None)
+    known = list(map(str, tagger.classes_[counted]))
     labels = _split_by_known(test.labels, known)
-    labels = implied_tags(labels, tree) if tree else respell_tags(labels, known)
+    labels = tagger._measured(labels) if tree else respell_tags(labels, known)
     if unseen := sorted({tag for tags in labels for tag in tags} - set(known)):
         message = f"Tags not seen in training, and so never found: {quote_some(unseen)}."
         warnings.warn(message, stacklevel=3)
@@ -163,9 +164,9 @@ def _tag_results(predictor: Predictor, test: Dataset, page: Path | None) -> dict
         given += answers.tags or []
         some.append(batch._take(range(0, len(batch), every)))
         some_given += given[-len(batch) :: every]
-        scores.append(np.pad(answers.scores[::every].astype(np.float32), padding))
+        scores.append(np.pad(answers.scores[::every, counted].astype(np.float32), padding))
         if page and answers.probabilities is not None:
-            p.append(np.pad(answers.probabilities[::every].astype(np.float32), padding))
+            p.append(np.pad(answers.probabilities[::every, counted].astype(np.float32), padding))
     shown, F = join(some), np.concatenate(scores)
     truth, found = (indicator_matrix(own, known + unseen) for own in (shown.labels, some_given))
     results: dict[str, object] = {**metrics.tag_scores(wanted, given)}
@@ -248,7 +249,8 @@ def calibrate(
     if out:
         check_replaceable(out, "a model")
     test = _test_data(predictor, data, labels, reading)
-    test = replace(test, labels=labels_in(test, predictor.last.taxonomy_))
+    if predictor.tree:
+        test = replace(test, labels=labels_in(test, predictor.tree))
     test, X = describe_all(predictor.model, test)
     new = _new_rows(predictor.last, test, X)
     report_trained_on(len(test) - len(new), len(test))

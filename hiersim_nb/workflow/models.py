@@ -38,7 +38,7 @@ def _settings(estimator: BaseEstimator) -> dict[str, object]:
 def _members(estimator: BaseEstimator) -> list[dict[str, object]]:
     """Return the settings of a blend's members, with their weights, or of a search's choice."""
     if isinstance(estimator, AutoTagger):
-        return [_settings(estimator.best_estimator_)]
+        return [_settings(estimator.best_estimator_)] if estimator.best_estimator_ else []
     if not isinstance(estimator, HierarchicalClassifier):
         return []
     pairs = zip(estimator.estimators_.values(), estimator.weights_, strict=False)

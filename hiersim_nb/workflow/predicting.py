@@ -70,6 +70,8 @@ class Predictor:
             raise InputError(f"Expected a classifier or a tagger, not a {type(last).__name__}.")
         self.model, self.last, self.question, self.tree = model, last, question, tree_of(last)
         self.is_tagger = isinstance(last, Tagger)
+        self.headings = last.classes_[last._headings()] if self.is_tagger and self.tree else []
+        self.expected = np.zeros(2)  # how many answers so far should be right, and of how many
         self.has_probabilities = hasattr(last, "predict_proba")
         top, accuracy, unknown, allow, probabilities = question
         check_integer("top", 1 if top is None else top)
@@ -137,6 +139,7 @@ def _answer_table(predictor: Predictor, batch: Dataset, X: Features) -> pd.DataF
         return table
     best, *others = rank_columns(answers.scores, min(top or 1, predictor.allowed.sum())).T
     chance = None if p is None else p[np.arange(len(p)), best].astype(float)
+    predictor.expected += 0 if chance is None else [chance.sum(), len(chance)]
     add("label", classes[best], "name")
     if answers.nodes is not None:
         table["probability"] = chance
@@ -187,7 +190,7 @@ def predict_table(
     top : int, optional
         How many labels or tags to give.
     accuracy : float, optional
-        Adds `probability`, and the safe `node` for this rate with its `node_probability`.
+        Adds `probability`, the safe `node` for this rate, its `node_probability`, and `unknown`.
     unknown : bool
         Adds `unknown`: whether the photograph is unlike the training set, at 5% false alarms.
     allow : list or path, optional
@@ -230,6 +233,15 @@ def _stamp(path: FilePath) -> list[int] | None:
             return [os.fstat(file.fileno()).st_size, zlib.crc32(file.read(2**14))]
     except (OSError, ValueError):
         return None
+
+
+def _say_what_to_expect(predictor: Predictor) -> None:
+    right, count = predictor.expected
+    if isinstance(predictor.last, HierarchicalClassifier) and count:
+        if predictor.last.cv_results_:
+            log.info(f"Expect about {right / count:.0%} of these {count:,.0f} labels to be right.")
+        else:
+            log.info("Nothing was held out in training, so the probabilities are not calibrated.")
 
 
 def write_predictions(
@@ -314,7 +326,7 @@ def write_predictions(
                 if sorter:
                     sorter(table)
                 if xmp:
-                    failures += write_sidecars(table, predictor.tree)
+                    failures += write_sidecars(table, predictor.tree, predictor.headings)
                 table = _carry_columns(_as_text(table, predictor.last.classes_), batch, headings)
                 rows = table_bytes(table, header=not job.progress.size)
             job.write(rows, size, job.progress.skipped + size - len(batch))
@@ -324,4 +336,5 @@ def write_predictions(
         warnings.warn(f"The keywords of {failures} images could not be written.", stacklevel=2)
     if sorter:
         log.info(str(sorter))
+    _say_what_to_expect(predictor)
     return int(job.total - job.progress.skipped)

@@ -2,31 +2,41 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 
 from .._core.arrays import Features, FilePath, Indices, Seed
 from .._core.cross_validation import make_folds
 from .._core.estimators import Model, ScoreClassifier
-from .._core.messages import quote_some
-from .._core.options import check_choice, check_option
-from .._core.registry import CLASSIFIERS, DEFAULT_NETWORK, TAGGERS, build, set_known_params
+from .._core.messages import log, quote_some
+from .._core.options import check_choice, check_classes, check_option
+from .._core.registry import (
+    CLASSIFIERS,
+    DEFAULT_NETWORK,
+    TAGGERS,
+    TEXT_NETWORK,
+    build,
+    set_known_params,
+)
 from .._core.results import Bursts
 from .._core.validation import as_matrix, check_taxonomy, class_labels
 from .._io.images import thumbnails
 from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset, Reading
 from ..decision import HierarchicalClassifier, WhitenedKernelRidge
-from ..decision._distances import choose_groups
-from ..decision._partial import warn_of_partial_labels
+from ..decision._distances import group_rows
+from ..decision._names import knows_names, name_prototypes
+from ..decision._partial import partial_rows
 from ..errors import InputError
 from ..images import ColorHistogram, DenseSiftBow, PretrainedFeatures, make_features
 from ..images._base import ImageTransformer
+from ..images._network import probe_image
 from ..metrics.classification import summarise
 from ..store import save
 from ..tagging import AutoTagger
@@ -41,20 +51,24 @@ TreeSource: TypeAlias = Taxonomy | FilePath | None
 Describer: TypeAlias = BaseEstimator | str | None
 
 
-def data_with_tree(
-    data: Data, labels: object, tree: TreeSource, reading: Reading, once: bool = True
-) -> Dataset:
-    """Return labelled data with the tree that was given, or else their own, and any names."""
-    names, encoding = reading.names, reading.encoding
+def _given_tree(tree: TreeSource, reading: Reading) -> Taxonomy | None:
     if isinstance(tree, str | os.PathLike):
         tree = Taxonomy.read(
-            tree, format=reading.format, columns=reading.columns, encoding=encoding
+            tree, format=reading.format, columns=reading.columns, encoding=reading.encoding
         )
     elif reading.format or reading.columns:
         raise InputError("--format and --columns describe the file of --taxonomy.")
     if tree is not None:
         check_taxonomy(tree)
-        tree = tree.with_names(names, encoding=encoding) if names else tree
+        return tree.with_names(reading.names, encoding=reading.encoding) if reading.names else tree
+    return None
+
+
+def data_with_tree(
+    data: Data, labels: object, tree: TreeSource, reading: Reading, once: bool = True
+) -> Dataset:
+    """Return labelled data with the tree that was given, or else their own, and any names."""
+    names, encoding, tree = reading.names, reading.encoding, _given_tree(tree, reading)
     photos = as_dataset(data, labels, reading, tree=tree, once=once)
     if tree is None:
         tree = (photos := respell_tree(photos)).taxonomy
@@ -98,6 +112,8 @@ def fit_features(
         check_option("features", features, kinds, bool, "text or a transformer")
         describer = clone(features)
     data = replace(data, describer=describer)
+    if not data:  # a model from names alone
+        return data, describer.fit_transform([probe_image()])[:0]
     if not isinstance(describer, ImageTransformer):  # it describes all as it is fitted
         data = data._readable(run.n_jobs, run.verbose)
         X = data.paths if data.features is None else data.features
@@ -125,25 +141,22 @@ def usable_groups(data: Dataset) -> Sequence[Any] | None:
 
 def find_groups(data: Dataset, run: Run) -> tuple[Indices, Bursts]:
     """Return the groups that validation keeps together, given or found, and a sentence on them."""
-
-    def views() -> Iterator[Features]:
-        if (matrix := as_matrix(data.features)) is not None:
-            yield matrix
-        # SIFT's words change too much between two shots to show a burst. The colours hardly do.
-        if parts_of(data.describer, DenseSiftBow) and len(data) <= 100_000 and data._has_pictures:
-            small = thumbnails(data.paths, 48, run.n_jobs, run.verbose)
-            yield ColorHistogram(n_jobs=1).fit_transform(small)
-
-    codes = np.unique(data.labels, return_inverse=True)[1]
-    return choose_groups(views(), codes, usable_groups(data))
+    codes, given = np.unique(data.labels, return_inverse=True)[1], usable_groups(data)
+    found = group_rows(as_matrix(data.features), codes, given)
+    # SIFT's words change too much between two shots to show a burst. The colours hardly do.
+    sift = parts_of(data.describer, DenseSiftBow) and len(data) <= 100_000 and data._has_pictures
+    if sift and found.levels[1:] and not found.bursts.found:
+        small = thumbnails(data.paths, 48, run.n_jobs, run.verbose)
+        by_colour = group_rows(ColorHistogram(n_jobs=1).fit_transform(small), codes, given)
+        found = by_colour if by_colour.bursts.found else found
+    return found.groups, found.bursts
 
 
-def _method(name: str, data: Dataset, keys: set[str], seed: Seed) -> Model:
+def _method(name: str, tagged: bool, tree: Taxonomy | None, keys: set[str], seed: Seed) -> Model:
     """Return the unfitted estimator for `name` that has options with these `keys`.
 
     A tagger's name stands for a search with that one candidate, unless a key is the tagger's own.
     """
-    tagged, tree = data.is_tagged, data.taxonomy
     check_choice("method", name, CLASSIFIERS | TAGGERS)
     if tagged and name not in TAGGERS:
         raise InputError(f"The method {name} is for classes, but these are tags.")
@@ -185,28 +198,45 @@ def _try_options(estimator: Model, options: Mapping[str, object]) -> None:
         set_known_params(clone(estimator), **general, taxonomy=tree).fit(X, y)
 
 
-def _fit_classifier(model: ScoreClassifier, data: Dataset, run: Run) -> None:
+def _fit_rival(model: ScoreClassifier, data: Dataset, run: Run) -> None:
     """Fit on folds that keep bursts together, and report the held-out figures."""
-    X, y, tree = data.features, data.labels, data.taxonomy
-    if isinstance(model, HierarchicalClassifier) and model.partial_labels:
-        model.fit(X, y, usable_groups(data))  # it must guess the classes before it can find bursts
-        return
-    groups, bursts = find_groups(data, run)
-    if isinstance(model, HierarchicalClassifier):
-        model.fit(X, y, groups)
-    else:
-        warn_of_partial_labels(np.asarray(y), tree)
-        if (scores := model._fit_held_out(X, y, groups)) is not None:
-            codes = np.searchsorted(model.classes_, class_labels(model, np.asarray(y)))
-            truth = np.concatenate([codes[rows] for _, rows in make_folds(codes, model.cv, groups)])
-            model.report_.held_out = summarise(truth, scores.argmax(axis=1), model.classes_, tree)
+    y, tree, (groups, bursts) = np.asarray(data.labels), data.taxonomy, find_groups(data, run)
+    if len(inner := np.unique(y[partial_rows(y, tree)])):
+        message = f"Only --method auto guesses the classes below {quote_some(inner)}."
+        warnings.warn(f"{message} Here they are classes of their own.", stacklevel=1)
+    if (scores := model._fit_held_out(data.features, y, groups)) is not None:
+        codes = np.searchsorted(model.classes_, class_labels(model, y))
+        truth = np.concatenate([codes[rows] for _, rows in make_folds(codes, model.cv, groups)])
+        model.report_.held_out = summarise(truth, scores.argmax(axis=1), model.classes_, tree)
     model.report_.bursts = bursts
     if model.taxonomy is None:  # the method ignores the tree, but is measured by it
         model.report_.taxonomy = tree
 
 
+def _prototypes(model: Model, data: Dataset) -> pd.DataFrame:
+    """Return those of the exact labels, and of the tree's other leaves unless they are too many."""
+    if data.is_tagged or not data:
+        own = sorted({tag for tags in data.labels for tag in tags})
+    else:
+        own = np.unique(class_labels(model, np.asarray(data.labels))).tolist()
+    tree = data.taxonomy or Taxonomy.from_paths([label] for label in own)
+    trained = set(tree._find(own).tolist())
+    others = [
+        leaf
+        for leaf, k in zip(tree.leaves, tree._find(tree.leaves), strict=True)
+        if k not in trained
+    ]
+    if data and len(others) > 2000:
+        log.info(f"The tree's {len(others):,} other leaves are too many to be answered by name.")
+        others = []
+    elif isinstance(model, HierarchicalClassifier) and model.partial_labels and own:
+        own = np.array(own)[~partial_rows(np.array(own), tree, others)].tolist()
+    check_classes([*own, *others])
+    return name_prototypes(cast(PretrainedFeatures, data.describer), tree, [*own, *others])
+
+
 def train(
-    data: Data,
+    data: Data = None,
     labels: object = None,
     *,
     taxonomy: TreeSource = None,
@@ -225,6 +255,8 @@ def train(
     data : path, DataFrame, Dataset or a list of those; a list of images; or a matrix of features
         Class folders, tables or .npz files of features. Unreadable files are left out with a
         warning. A DataFrame with a column of files is a table, whose paths start from here.
+        With none, the model comes from the names in `taxonomy`, by SigLIP. It is a tagger if
+        `method` names one, or if `options` has a number `k` of tags.
     labels : list, optional
         With images or a matrix: the class of each, or its list of tags.
     taxonomy : Taxonomy or path, optional
@@ -232,7 +264,7 @@ def train(
     method : str
         The name of a classifier or a tagger. "auto" is the default for either job.
     options : dict, optional
-        Options of that method, such as `{"solver": "subgradient"}` or `{"partial_labels": True}`.
+        Options of that method, such as `{"solver": "subgradient"}` or `{"cv": 5}`.
     features, n_words, random_state
         A transformer, or text as for `make_features`. The default is "facebook/dinov2-small".
         With `n_words`, which is otherwise 1,000, it is "sift", or for tags "sift+color".
@@ -251,25 +283,33 @@ def train(
         check_replaceable(out, "a model", taxonomy, reading.names)
     if isinstance(features, BaseEstimator):
         data = as_given(features, data)
-    photos = fit_to_learn(data_with_tree(data, labels, taxonomy, reading))
-    options = {"decoder": "top_k", **options} if "k" in options and photos.is_tagged else options
-    model = _method(method, photos, set(options), random_state)
+    if taxonomy is not None and (data is None or (isinstance(data, tuple) and not data)):
+        photos, features = Dataset([], [], _given_tree(taxonomy, reading)), features or TEXT_NETWORK
+        tagged = "k" in options or method in TAGGERS.keys() - {"auto"}
+    else:
+        photos = fit_to_learn(data_with_tree(data, labels, taxonomy, reading))
+        tagged = photos.is_tagged
+    options = {"decoder": "top_k", **options} if "k" in options and tagged else options
+    model = _method(method, tagged, photos.taxonomy, set(options), random_state)
     if options:
         _try_options(model, options)
     run.apply(model).set_params(**options)
-    if photos.is_tagged:
+    if tagged:
         model._check_room(len(photos))
-    if options.get("partial_labels") and photos.taxonomy is None:
-        raise InputError("Partial labels need a tree: give taxonomy= (--taxonomy).")
 
-    whitens = isinstance(model, HierarchicalClassifier | WhitenedKernelRidge | AutoTagger)
+    blends = isinstance(model, HierarchicalClassifier | AutoTagger)
+    whitens = blends or isinstance(model, WhitenedKernelRidge)
+    if not photos and not blends:
+        raise InputError("Only the default methods can do without photographs. Give some.")
     photos, X = fit_features(photos, features, n_words, random_state, run, layers=whitens)
+    if not photos or (whitens and "prototypes" not in options and knows_names(photos.describer)):
+        model.set_params(prototypes=_prototypes(model, photos))
     known = np.setdiff1d(digests(photos, X), [0])
     photos = without_copies(replace(photos, features=X), [len(photos)])
-    if isinstance(model, ScoreClassifier):
-        _fit_classifier(model, photos, run)
-    elif isinstance(model, AutoTagger):
-        model.fit(photos.features, photos.labels, photos.groups)
+    if blends:
+        model.fit(photos.features, photos.labels, usable_groups(photos))
+    elif isinstance(model, ScoreClassifier):
+        _fit_rival(model, photos, run)
     else:
         model.fit(photos.features, photos.labels)
     model.report_.digests, model.report_.n_images = known, len(photos)

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from hiersim_nb import Taxonomy
 from hiersim_nb._core.cross_validation import make_folds, search_scale
-from hiersim_nb.decision._distances import burst_groups
+from hiersim_nb.decision._distances import group_rows
 from hiersim_nb.metrics import hierarchical_loss
 
 
@@ -63,7 +63,7 @@ class BurstAwareRegression(LeastCostRegression):
     """The same, tuned on folds that keep bursts together, as our default is on a network."""
 
     def groups(self, X: Any, codes: Any) -> Any:
-        return burst_groups(X, codes)
+        return group_rows(X, codes, None).groups
 
 
 class PerParent(Peer):
