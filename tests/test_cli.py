@@ -90,7 +90,10 @@ def test_mistakes_get_one_message(hiersim, photos, model, tmp_path):
         (["train", photos / "train", "--out", tmp_path / "no/m"], "does not exist"),
         (["train", photos / "train", "--out", tmp_path], "is a folder"),
         (["train", tmp_path, "--out", tmp_path / "m"], "no photographs"),
-        (["train", photos / "train", "--out", tmp_path / "m", "--jobs", 0], "threads"),
+        (
+            ["train", photos / "train", "--out", tmp_path / "m", "--jobs", 0, "--words", 5],
+            "threads",
+        ),
         (["predict", model, model], "None of the images"),
         (["predict", model, photos / "test", "--out", model], "an input"),
         (["evaluate", tmp_path, photos / "test"], "directory"),
@@ -111,7 +114,9 @@ def test_one_sheet_with_the_files_and_their_ranks(hiersim, photos, sample, tmp_p
 
     trained = hiersim("train", sheet, "--out", model, "--words", 30, *options)
     assert "10 classes" in trained.stdout and "cannot mark bursts" in trained.stderr
-    assert len(load(model)[-1].nonconformity_) == len(data) and load(model)[-1].taxonomy.height == 2
+    assert (
+        load(model)[-1].held_out_["n_images"] == len(data) and load(model)[-1].taxonomy.height == 2
+    )
     measured = json.loads(hiersim("evaluate", model, photos / "test", "--json").stdout)
     assert measured["accuracy"] > 0.4
     coarse = hiersim("train", sheet, "--out", model, *SMALL, *options[2:], "--label", "group")

@@ -25,7 +25,15 @@ def test_predict_gives_the_safe_node_and_the_best_class(hiersim, shop):
     rows, model = list(csv.DictReader(io.StringIO(table))), load(shop / "m")
     paths = read_dataset(shop / "test").paths
     assert isinstance(model[-1], HierarchicalClassifier)
-    assert list(rows[0]) == ["image", "label", "probability", "node", "node_probability", "label_2"]
+    assert list(rows[0]) == [
+        "image",
+        "label",
+        "probability",
+        "node",
+        "node_probability",
+        "label_2",
+        "unknown",
+    ]
     assert [row["label"] for row in rows] == list(model.predict(paths))
     assert [row["node"] for row in rows] == list(predict_node(model, paths, 0.9))
     assert all(0 < float(row["probability"]) <= float(row["node_probability"]) <= 1 for row in rows)

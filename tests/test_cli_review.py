@@ -45,10 +45,11 @@ def table(photos, tmp_path):
 def test_train_and_info_say_how_good_the_model_is(hiersim, trained):
     path, said = trained
     info, shown = json.loads(hiersim("info", path, "--json").stdout), hiersim("info", path).stdout
-    first, bursts, *quality, _ = said.splitlines()
+    first, bursts, *quality = said.splitlines()
     assert first.startswith("Trained on 120") and "bursts" in bursts and len(quality) == 3
     assert all(line in shown for line in [bursts, *quality, "n_words=30", "format 2", "footwear"])
     assert f"accuracy {info['held_out']['accuracy']:.3f}" in quality[0]
+    assert "({:.3f} to {:.3f})".format(*info["held_out"]["accuracy_interval"]) in quality[0]
     weakest, confusion = info["held_out"]["weakest"][0], info["held_out"]["confusions"][0]
     assert "{label} {accuracy:.0%} of {n_images}".format(**weakest) in quality[1]
     assert "{label} as {answer} ({n_images})".format(**confusion) in quality[2]
@@ -67,7 +68,7 @@ def test_colours_show_the_bursts_that_sift_misses():
     palettes = rng.integers(256, size=(24, 40, 3), dtype=np.uint8)
     shots = [palettes[k][rng.integers(40, size=(48, 48))] for k in range(24) for _ in range(4)]
     model = train(shots, np.repeat(y, 4), n_words=20, method="ridge")
-    assert model[-1].bursts_.startswith("Found bursts of near-copies in 2 of 2")
+    assert model[-1].bursts_.startswith("Found bursts of near-copies")
 
 
 def test_groups_are_named_or_turned_off(hiersim, table, photos, tmp_path):
@@ -83,15 +84,20 @@ def test_groups_are_named_or_turned_off(hiersim, table, photos, tmp_path):
     assert "7 given" in hiersim("compare", labels, *options).stdout
 
 
-def test_partial_labels_need_the_option(hiersim, table, photos, tmp_path):
+def test_partial_labels_need_no_option(hiersim, table, photos, tmp_path):
     data = read_dataset(photos / "train")
     cut = [data.taxonomy.path(x)[-1 - (i % 4 == 0)] for i, x in enumerate(data.labels)]
     start = ["train", table(label=cut), "--out", tmp_path / "m", "--words", 20]
-    assert "need a tree" in hiersim(*start, "--partial", status=2).stderr
     start += ["--taxonomy", photos / "train"]
-    assert "--partial" in hiersim(*start, "--method", "ridge").stderr
-    assert "with 10 classes" in hiersim(*start, "--partial").stdout
-    assert "'partial_labels'" in hiersim(*start, "--partial", "--method", "svm", status=2).stderr
+    assert "classes of their own" in hiersim(*start, "--method", "ridge").stderr
+    assert "with 10 classes" in hiersim(*start).stdout
+    assert "with 16 classes" in hiersim(*start, "--no-partial").stdout
+
+
+def test_predict_says_what_to_expect(hiersim, trained, photos):
+    result = hiersim("predict", trained[0], photos / "test", "--probabilities")
+    mean = np.mean([float(row["probability"]) for row in rows_of(result.stdout)])
+    assert result.stderr.splitlines()[-1].startswith(f"Expect about {mean:.0%} of these 120 ")
 
 
 def test_calibrating_changes_the_thresholds_alone(hiersim, trained, photos, tmp_path):

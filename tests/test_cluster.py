@@ -32,7 +32,7 @@ distributed = pytest.importorskip("distributed")
 
 @contextmanager
 def new_cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", silence_logs=50, **options) as local,
         distributed.Client(local) as client,

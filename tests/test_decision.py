@@ -46,7 +46,8 @@ def test_safe_nodes_are_right_at_the_rate_asked_for(noisy, estimator):
     assert_allclose([node_accuracy(y_test, a, tree) for a in answers], [0.6, 0.8, 0.95], atol=0.035)
     assert np.all(np.diff([specificity(a, model.classes_, tree) for a in answers]) < 0)
     assert node_accuracy(model.predict(X_test), answers[0], tree) == 1
-    assert_array_equal(model.predict_node(X_test, 0.01), model.predict(X_test))
+    boldest = np.where(model.predict_unknown(X_test), "root", model.predict(X_test))
+    assert_array_equal(model.predict_node(X_test, 0.01), boldest)
     assert set(model.predict_node(X_test, 1)) == {"root"}
 
 
@@ -62,7 +63,7 @@ def test_least_cost_makes_milder_mistakes_than_most_probable(noisy):
 def test_a_parent_is_the_sum_of_its_children_and_its_own_class(blobs):
     X, y, tree = blobs
     y = np.where(np.arange(len(y)) % 8 == 0, "pet", y)
-    model = HierarchicalClassifier(tree, LogisticRegression()).fit(X, y)
+    model = HierarchicalClassifier(tree, LogisticRegression(), partial_labels=False).fit(X, y)
     nodes = pd.DataFrame(model.predict_node_proba(X), columns=model.nodes_)
     classes = pd.DataFrame(model.predict_proba(X), columns=model.classes_)
     assert_allclose(nodes["pet"], classes[["pet", "cat", "dog"]].sum(axis=1))
@@ -99,8 +100,9 @@ def test_groups_stop_copies_from_inflating_confidence(estimator):
     X, y, new = rng.normal(size=(40, 60))[groups], groups % 2, rng.normal(size=(50, 60))
     apart = np.arange(120)  # with no groups at all, the default would find the copies itself
     models = [HierarchicalClassifier(None, estimator).fit(X, y, g) for g in (apart, groups)]
-    fooled, honest = (np.mean(model.predict_node(new, 0.9) == "root") for model in models)
-    assert fooled == 0 and honest > 0.2  # with 40 groups it varies from 0.2 to 0.8 by the draw
+    fooled, honest = (model.predict_proba(new).max(axis=1).mean() for model in models)
+    assert honest < 0.7 < fooled
+    assert np.mean(models[1].predict_node(new, 0.9) == "root") > 0.2  # 0.2 to 0.8, by the draw
 
 
 @pytest.mark.parametrize("rows", [4, 6, 13])
@@ -110,7 +112,9 @@ def test_tiny_classes_fit_with_a_warning(blobs, rows, estimator):
     X, y, tree = blobs
     y = y.copy() if rows < 13 else np.where(np.arange(120) == 12, "pet", y)
     with pytest.warns(UserWarning, match="one or two examples"):
-        model = HierarchicalClassifier(tree, estimator).fit(X[:rows], y[:rows])
+        model = HierarchicalClassifier(tree, estimator, partial_labels=False).fit(
+            X[:rows], y[:rows]
+        )
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
     with pytest.warns(UserWarning, match="too few to promise"):
         assert set(model.predict_node(X, 0.95)) == {"root"}

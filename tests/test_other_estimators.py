@@ -45,11 +45,10 @@ def test_a_classifier_that_wants_numbers_gets_them_in_every_fold(blobs):
     X, y, tree = blobs
     groups = np.where(y == "bus", -1, np.arange(len(y)) % 5)  # one fold has no bus
     for labels, taxonomy in [(y, tree), (np.unique(y, return_inverse=True)[1], None)]:
-        with pytest.warns(UserWarning, match="Calibration leaves out"):
-            strict, plain = (
-                HierarchicalClassifier(taxonomy, kind()).fit(X, labels, groups)
-                for kind in (Strict, LogisticRegression)
-            )
+        strict, plain = (
+            HierarchicalClassifier(taxonomy, kind()).fit(X, labels, groups)
+            for kind in (Strict, LogisticRegression)
+        )
         assert_array_equal(strict.predict_proba(X), plain.predict_proba(X))
 
 

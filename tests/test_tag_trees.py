@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 from hiersim_nb import InputError, JointSVM, Taxonomy, compare, evaluate, load, predict_table, save
 from hiersim_nb._core.tags import indicator_matrix
 from hiersim_nb.cli._demo import write_outfits
+from hiersim_nb.metrics.tagging import tag_scores
 from hiersim_nb.tagging import AutoTagger, IndependentSVMs, KernelRidgeTagger
 
 TREE = Taxonomy.from_dict(
@@ -184,3 +186,44 @@ def test_a_table_may_have_a_column_called_xmp(hiersim, tmp_path):
     options = ["--tags", "xmp", "--features", "color", "--method", "joint-svm", "--set", "C=1"]
     trained = hiersim("train", tmp_path / "train.csv", *options, "--out", tmp_path / "m")
     assert "3 tags" in trained.stdout
+
+
+@pytest.fixture(scope="module")
+def catalogue():
+    """Each product has one colour, and is for men or for women, which hardly shows."""
+    rng = np.random.default_rng(0)
+    colour, men, logo = rng.integers(3, size=400), rng.random(400) < 0.6, rng.random(400) < 0.3
+    X = np.column_stack([2 * np.eye(3)[colour], men, 3 * logo]) + rng.normal(size=(400, 5))
+    kinds = np.array(["red", "green", "blue"])[colour], np.where(men, "Men", "Women"), logo
+    tree = Taxonomy.from_dict(
+        {"Colour": ["red", "green", "blue"], "For": ["Men", "Women"], "logo": []}
+    )
+    return X, [[str(a), str(b), *["logo"] * int(c)] for a, b, c in zip(*kinds, strict=True)], tree
+
+
+@pytest.mark.parametrize("nested", [True, False])
+def test_siblings_that_never_meet_exclude_each_other(catalogue, nested):
+    X, tags, tree = catalogue
+    model = AutoTagger(["kernel-ridge"], taxonomy=tree if nested else None).fit(X[:200], tags[:200])
+    answers = model.predict(X[200:])
+    for k, group in enumerate([{"red", "green", "blue"}, {"Men", "Women"}]):
+        assert {len(group.intersection(own)) for own in answers} == {1}
+        y = [own[k] for own in tags]
+        right = np.mean([truth in own for truth, own in zip(y[200:], answers, strict=True)])
+        assert right > LogisticRegression().fit(X[:200], y[:200]).score(X[200:], y[200:]) - 0.05
+    assert abs(model.held_out_["pooled_f1"] - model.score(X[200:], tags[200:])) < 0.08
+
+
+@pytest.mark.parametrize("tagger", [AutoTagger(["kernel-ridge"]), JointSVM()], ids=str)
+def test_headings_are_no_answers_and_no_hits(catalogue, tagger):
+    X, tags, tree = catalogue
+    model = tagger.set_params(taxonomy=tree).fit(X[:200], tags[:200])
+    answers, best = model.predict(X[200:]), predict_table(model, X[200:], top=2)["tags"]
+    assert not {"Colour", "For"} & {tag for own in [*answers, *best] for tag in own}
+    assert set(map(len, best)) == {2}
+    plain, measured = (
+        tag_scores(tags[200:], answers)["pooled_f1"],
+        evaluate(model, X[200:], tags[200:]),
+    )
+    assert plain == model.score(X[200:], tags[200:]) == measured["pooled_f1"]
+    assert measured["unseen_tags"] == []

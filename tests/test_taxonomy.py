@@ -152,6 +152,11 @@ def test_merged_cells_are_reported(read):
         read("category,item\nFruit,Apple\n,Banana")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_class_with_only_the_last_rank_is_no_cause_for_a_warning(read):
+    assert read("family,species\nCats,lynx\nCats,puma\n,empty").path("empty") == ("empty",)
+
+
 def test_remarks_are_no_ranks(read):
     assert read("group,name,Notes\nx,a,checked\nx,b,").leaves == ["a", "b"]
     assert read("weight,child,parent\n1,a,x\n2,b,x").leaves == ["a", "b"]

@@ -229,7 +229,7 @@ def test_readable_names(read, tmp_path, text):
 
 
 def test_a_near_name_is_suggested_once():
-    with pytest.raises(InputError, match=r"like 'Kiwii': 'Kiwi'\.$"):
+    with pytest.raises(InputError, match=r"like 'Kiwii': 'Kiwi'\. To add"):
         FRUIT.with_names({"Gala": "Royal"}).path("Kiwii")
 
 

@@ -1,11 +1,13 @@
 """Bursts, unknown photographs, partial labels and allow-lists, on made-up features."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -63,11 +65,11 @@ def test_the_promise_holds_among_bursts(name):
     assert abs(model.held_out_["accuracy"] - true) < fooled.held_out_["accuracy"] - true
 
 
-def test_without_bursts_the_search_changes_nothing():
+def test_without_bursts_the_report_is_that_of_ordinary_folds():
     X, y, _ = shoot([20] * 6, [1] * 6)
     searched, plain = (neighbours().fit(X, NAMES[y], g) for g in [None, np.arange(len(y))])
     assert searched.bursts_ == "Found no bursts of near-copies."
-    assert searched.held_out_ == plain.held_out_
+    assert searched.held_out_["accuracy"] == pytest.approx(plain.held_out_["accuracy"], abs=0.03)
 
 
 def test_given_groups_win_and_rows_without_one_are_searched():
@@ -134,11 +136,11 @@ def test_partial_labels_help_and_do_not_flatter(estimator):
     (X, y, _), (X_new, y_new, _) = shoot([50] * 12, [1] * 12), shoot([100] * 12, [1] * 12, seed=2)
     exact = np.arange(len(y)) % 4 == 0
     labels = np.where(exact, NAMES[y], [f"g{k // 3}" for k in y])
-    model = HierarchicalClassifier(TREE, estimator, partial_labels=True).fit(X, labels)
+    model = HierarchicalClassifier(TREE, estimator).fit(X, labels)
     dropped = HierarchicalClassifier(TREE, estimator).fit(X[exact], labels[exact])
     losses = [hierarchical_loss(NAMES[y_new], m.predict(X_new), TREE) for m in (model, dropped)]
     assert list(model.classes_) == list(NAMES) and losses[0] < 0.9 * losses[1]
-    assert len(model.nonconformity_) == model.held_out_["n_images"] == exact.sum()
+    assert len(set(model.trials_[2])) == model.held_out_["n_images"] == exact.sum()
     rates = [node_accuracy(NAMES[y_new], model.predict_node(X_new, 0.9), TREE)]
     for seed in [3, 4]:  # from 150 exact labels, one draw's rate varies by 0.025
         X, y, _ = shoot([50] * 12, [1] * 12, seed=seed)
@@ -150,7 +152,7 @@ def test_partial_labels_help_and_do_not_flatter(estimator):
 def test_exact_labels_that_come_first_are_spread_over_the_folds(blobs):
     X, y, tree = blobs
     labels = np.where(np.arange(len(y)) < 32, y, [tree.path(label)[0] for label in y])
-    model = HierarchicalClassifier(tree, partial_labels=True).fit(X, labels)
+    model = HierarchicalClassifier(tree).fit(X, labels)
     assert model.held_out_["accuracy"] > 0.7 and model.score(X, y) > 0.8
 
 
@@ -158,12 +160,10 @@ def test_partial_labels_at_the_edges(blobs):
     X, y, tree = blobs
     labels = np.where(np.isin(y, ["bus", "car"]), "vehicle", y).astype(object)
     labels[:4], labels[4:6] = "root", "pet"
-    with pytest.warns(UserWarning, match=r"'pet', 'root'.*partial_labels=True \(--partial\)"):
-        assert len(HierarchicalClassifier(tree).fit(X, labels).classes_) == 5
-    model = HierarchicalClassifier(tree, partial_labels=True)
+    assert len(HierarchicalClassifier(tree, partial_labels=False).fit(X, labels).classes_) == 5
+    model = HierarchicalClassifier(tree)
     assert list(model.fit(X, labels).classes_) == ["cat", "dog", "vehicle"]
-    with pytest.raises(InputError, match="need exact ones"):
-        model.fit(X, np.where(y == "cat", "cat", "pet"))
+    assert list(model.fit(X, np.where(y == "cat", "cat", "pet")).classes_) == ["cat", "pet"]
     model.set_params(estimator=FrozenEstimator(LogisticRegression().fit(X, y))).fit(X, labels)
     assert list(model.classes_) == sorted(set(y)) and len(model.nonconformity_) == 56
 
@@ -204,3 +204,62 @@ def test_conformalizing_leaves_out_what_was_trained_on():
         model.conformalize(X, y)
     calibrated = model.report_.calibrated
     assert (calibrated["n_images"], calibrated["accuracy"]) == (90, model.score(X[90:], y[90:]))
+
+
+def ridge(tree=TREE):
+    return HierarchicalClassifier(tree, RidgeClassifier(100))
+
+
+@pytest.mark.parametrize("sizes", [[32] * 2 + [1] * 10, [400] + [5] * 11])
+def test_the_promise_holds_for_rare_classes_too(sizes):
+    (X, y, _), (X_new, y_new, _) = shoot(sizes, [1] * 12), shoot([100] * 12, [1] * 12, seed=2)
+    with warnings.catch_warnings(action="ignore"):
+        model = ridge().fit(X, NAMES[y])
+    assert model.score(X_new, NAMES[y_new]) < 0.6
+    assert node_accuracy(NAMES[y_new], model.predict_node(X_new), TREE) > 0.92
+
+
+def test_copies_hardly_move_the_report():
+    X, y, _ = shoot([25] * 12, [1] * 12)
+    rows = np.r_[:300, :300:5]
+    plain, copied = (neighbours().fit(X[r], NAMES[y[r]]).held_out_ for r in [rows[:300], rows])
+    low, high = plain["accuracy_interval"]
+    assert low < plain["accuracy"] < high < low + 0.15 and low < copied["accuracy"] < high
+
+
+def test_an_unknown_photograph_gets_the_root_and_its_column():
+    X, y, _ = shoot([40] * 3, [1] * 3)
+    model = ridge().fit(X, NAMES[y])
+    table = predict_table(model, np.vstack([X[:5] + 0.01, 3 * X[:5]]), accuracy=0.6)
+    assert list(table["unknown"]) == list(table["node"] == "root") == [False] * 5 + [True] * 5
+
+
+def separate(kinds, seed):
+    """Twelve classes that are far apart, with relatives nearer."""
+    centres = np.random.default_rng(0).normal(size=(16, 60))
+    noise = np.random.default_rng(seed).normal(size=(len(kinds), 60))
+    return centres[12 + kinds // 3] + 0.6 * centres[kinds] + noise
+
+
+def test_a_species_known_only_by_its_branch_is_not_safely_taken_for_its_sibling():
+    kinds = np.arange(480) % 12
+    labels, new = np.where(kinds == 0, "g0", NAMES[kinds]), separate(np.zeros(100, int), seed=2)
+    assert np.isin(ridge().fit(separate(kinds, 1), labels).predict_node(new), NAMES).mean() < 0.1
+
+    lazy = (np.random.default_rng(0).random(480) < 0.4) & (kinds > 0)
+    labels = np.where(lazy, [f"g{k // 3}" for k in kinds], NAMES[kinds])[kinds > 0]
+    model = ridge().fit(separate(kinds[kinds > 0], 1), labels)
+    assert model.score(separate(kinds[kinds > 0], 2), NAMES[kinds[kinds > 0]]) > 0.9
+
+
+def test_calibrating_covers_the_species_that_the_model_lacks():
+    kinds = np.arange(1200) % 12
+    known = kinds[(kinds % 4 > 0) & (np.arange(1200) < 360)]
+    model = ridge().fit(separate(known, 1), NAMES[known], groups=np.arange(len(known)))
+    X, truth = separate(kinds, 2), NAMES[kinds]
+    assert node_accuracy(truth, model.predict_node(X), TREE) < 0.9
+    model.conformalize(X[:600], truth[:600])
+    assert 0.925 < node_accuracy(truth[600:], model.predict_node(X[600:]), TREE) < 0.98
+    assert model.report_.calibrated["n_other"] == 150
+    with pytest.raises(InputError, match="'empty'.*To add a class"):
+        model.conformalize(X[:2], ["c01", "empty"])

@@ -233,3 +233,15 @@ def test_a_bar_within_a_name_reads_back(tmp_path):
     add_keywords(photo := picture(tmp_path / "a.jpg"), [("Signs", "R&D | <北>")])
     write_answers(photo, [("Animals",), ("Animals", "Dog")])
     assert read_keywords(photo) == ["Signs > R&D | <北>"]
+
+
+def test_a_heading_is_a_step_of_a_path_but_no_keyword(tmp_path):
+    Image.new("L", (4, 4)).save(photo := tmp_path / "a.jpg")
+    answers, tree = (
+        pd.DataFrame({"image": [photo], "tags": [["red"]]}),
+        Taxonomy.from_paths(["Colour > red", "logo"]),
+    )
+    write_sidecars(answers, tree, ["Colour"])
+    written = (tmp_path / "a.jpg.xmp").read_text()
+    subject = written.partition("<dc:subject>")[2].partition("</dc:subject>")[0]
+    assert ">red<" in subject and "Colour" not in subject and "Colour|red" in written

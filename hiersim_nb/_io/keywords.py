@@ -65,7 +65,7 @@ def _path(label: object, tree: Any) -> tuple[str, ...]:
     return tuple(reversed(upwards))
 
 
-def write_sidecars(table: pd.DataFrame, tree: Any, headings: Iterable[str]) -> int:
+def write_sidecars(table: pd.DataFrame, tree: Any, headings: Iterable[str] = ()) -> int:
     """Write the answers of a `predict_table`. Log each failure, and return their number."""
     failures, silent = 0, {_path(heading, tree)[-1] for heading in headings}
     for row in table.to_dict("records"):

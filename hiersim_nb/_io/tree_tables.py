@@ -271,10 +271,9 @@ def _rank_table(table: Table, ranks: list[int]) -> Reading:
     """Read each row as a path. A blank is skipped, so no classes become relatives through it."""
     paths = [row.filled(ranks) for row in table.rows]
     lone = [row.filled(ranks) == [row.cell(ranks[-1])] for row in table.rows]
-    # A few classes with no ranks, such as "empty", are meant. Many among the others await filling.
-    meant = 3 * sum(lone) < len(lone) or (
-        lone in (sorted(lone), sorted(lone)[::-1]) and 2 * sum(lone) <= len(lone)
-    )
+    # Classes with no ranks, such as "empty", are added at one end. Others await filling from above.
+    apart = lone in (sorted(lone), sorted(lone)[::-1]) or (sum(lone) == 1 and len(ranks) > 2)
+    meant = apart and 2 * sum(lone) < len(lone)
     rows = [row for row, alone in zip(table.rows, lone, strict=True) if not (alone and meant)]
     if blank := [row.line for row in rows if row.filled(ranks) and not row.cell(ranks[0])]:
         message = f"the first rank is blank on line {blank[0]}."

@@ -390,7 +390,7 @@ def compare(
         y = y if taxonomy else one_spelling(y)
         classes, codes = np.unique(y, return_inverse=True)
         _, found, bursts = group_rows(as_matrix(X), codes, groups)
-        data = _Rows(X, y, found if bursts.found or groups is not None else None)
+        data = _Rows(X, y, found if groups is not None or found.max() < len(y) - 1 else None)
         flat = len(np.unique(metrics.answer_heights(classes[:, None], classes, taxonomy))) <= 2
 
     chosen = _by_name(methods, tagged)

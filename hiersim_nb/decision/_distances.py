@@ -70,6 +70,10 @@ def _for_tuning(Z: Matrix, y: Indices, levels: list[Indices]) -> tuple[Indices, 
     return groups, float(far.mean() / (near.mean() + 1e-30))
 
 
+def _are_varied(X: Matrix) -> bool:
+    return bool(np.mean(tells_apart(X) | (X % 1 != 0).all(axis=1)) >= 0.5)
+
+
 class Grouping(NamedTuple):
     levels: list[Indices]  # the clusters to hold out, from easy to hard
     groups: Indices  # those to tune on
@@ -85,9 +89,9 @@ def group_rows(
     rows, text = np.flatnonzero(missing), "Bursts were not looked for."
     if (count := len(np.unique(groups[~missing]))) < np.sum(~missing):
         text = f"Validation kept each of the {count} given groups together."
-    probe = spread_out(rows, 100)
-    if X is None or len(rows) < 8 or tells_apart(dense_rows(X, probe)).mean() < 0.5:
+    if X is None or len(rows) < 8 or not _are_varied(dense_rows(X, spread_out(rows, 100))):
         return Grouping([groups], groups, Bursts(False, text))
+    growth = growth if X.shape[1] >= 128 else 3.0
     parts = np.array_split(rows[np.argsort(y[rows], kind="stable")], 1 + len(rows) // 5000)
     found, growths = np.tile(groups + len(y), (5, 1)), list[float]()
     for part in np.random.default_rng(0).permutation(len(parts)):
@@ -101,7 +105,7 @@ def group_rows(
     coarse = levels.pop()
     if np.mean(growths) <= growth:
         text = "Found no bursts of near-copies." if missing.all() else text
-        return Grouping(levels, levels[0], Bursts(False, text))
+        return Grouping(levels if X.shape[1] >= 32 else levels[:1], levels[0], Bursts(False, text))
     text = "Found bursts of near-copies; validation held out clusters of similar photographs."
     return Grouping(levels, coarse, Bursts(True, text))
 

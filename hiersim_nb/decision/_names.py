@@ -72,8 +72,9 @@ def name_prototypes(
     """
     from tokenizers import Tokenizer
 
-    source = os.fspath(network.model)
-    if not knows_names(network) or not (own := published(source, network.revision_)):
+    if not knows_names(network) or not (
+        own := published(source := os.fspath(network.model), network.revision_)
+    ):
         raise InputError(f"Names need an image and text network, such as {TEXT_NETWORK}.")
     files = [fetch(source, network.revision_, f"tokenizer{end}.json") for end in ["", "_config"]]
     tower, padding = (

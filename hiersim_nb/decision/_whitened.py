@@ -395,10 +395,13 @@ class WhitenedKernelRidge(ScoreClassifier):
         return _Settings(tuple(map(float, weights)), shrinkage, alpha)
 
     def _choose(self, validation: CrossValidation, start: _Settings) -> _Settings:
+        # Counting a class that is never held out would reward settings that suppress it.
+        tested, y = np.unique(validation.truth, return_inverse=True)
+
         @cache
         def loss(settings: _Settings) -> float:
-            [estimates], y = validation.held_out(settings), validation.truth
-            return log_loss(y, calibrate_estimates(estimates, y)[1])
+            [estimates] = validation.held_out(settings)
+            return log_loss(y, calibrate_estimates(estimates[:, tested], y)[1])
 
         options = {"weights": self.block_weights, "shrinkage": self.shrinkage, "alpha": self.alpha}
         free = {"trust", *(name for name in options if isinstance(options[name], str))}

@@ -183,7 +183,10 @@ class HierarchicalClassifier(ScoreClassifier):
                 "names": NameClassifier(self.prototypes).fit(X, self.classes_)
             }
             return
-        strata = np.unique(labels, return_inverse=True)[1]
+        names, strata, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        if not len(known) and len(tiny := np.intersect1d(names[counts <= 2], self.classes_)):
+            message = f"With only one or two examples, expect little for {quote_some(tiny)}."
+            warnings.warn(message, stacklevel=4)
         grouping = group_rows(matrix, strata, groups)
         self.report_.bursts = grouping.bursts
         if frozen:
@@ -224,6 +227,8 @@ class HierarchicalClassifier(ScoreClassifier):
             X, y = validate_data(self, X, y, skip_check_array=True)  # X may be paths, or anything
             X, y = indexable(X, column_or_1d(y, warn=True))
             assert_all_finite(y, input_name="y")
+        if not len(y):
+            raise InputError("There are no labels to train on.")
         known = self.estimator.classes_ if isinstance(self.estimator, FrozenEstimator) else known
         labels = class_labels(self, np.asarray(y), known)
         if len(known) and set(labels).isdisjoint(known):
@@ -292,10 +297,13 @@ class HierarchicalClassifier(ScoreClassifier):
         seen &= ~vague[rows]
         if not (usual := seen & (level < 3)).any():
             return
-        some = {name: scores[usual] for name, scores in held_out.items()}
-        team, self.weights_, self.cv_results_ = best_blend(
-            some, self.log_prior_, y[rows[usual]], self.cost_
-        )
+        # A class that is never the truth here would only teach the blend to suppress rare ones.
+        tested, codes = np.unique(y[rows[usual]], return_inverse=True)
+        some = {name: scores[usual][:, tested] for name, scores in held_out.items()}
+        team = list(self.estimators_)
+        if len(tested) > 1:
+            among = self.log_prior_[tested], codes, self.cost_[np.ix_(tested, tested)]
+            team, self.weights_, self.cv_results_ = best_blend(some, *among)
         self.estimators_ = {name: members[name] for name in team}
         p = blend_scores([held_out[name] for name in team], self.log_prior_, self.weights_)
         novelty, remoteness = 1 - p.max(axis=1), np.zeros(len(p))

@@ -79,10 +79,10 @@ def exclusive_groups(Y: TagMatrix, edges: Indices) -> list[Indices]:
 
 # %% ../../nbs/3_library/27_tag_trees.ipynb #a9526e3a
 def share_out(p: Matrix, groups: list[Indices], edges: Indices) -> Matrix:
-    """Scale each group's probabilities to the sum of their parent's, in place."""
+    """Scale each group's probabilities down to their parent's, in place."""
     for parent, *members in groups:
         whole = p[:, [parent]] if parent >= 0 else 1.0
-        p[:, members] *= whole / np.maximum(p[:, members].sum(axis=1, keepdims=True), 1e-300)
+        p[:, members] *= np.minimum(whole / (p[:, members].sum(axis=1, keepdims=True) + 1e-300), 1)
     for child, parent in edges[::-1] if groups else []:
         p[:, child] = np.minimum(p[:, child], p[:, parent])
     return p

@@ -56,6 +56,7 @@ def main() -> None:
 
     many = np.arange(100_000) % 4
     cost = pd.DataFrame(1 - np.eye(4) + np.eye(4, k=1))
+    names = pd.DataFrame(5 * np.eye(4), tree.leaves)
     frozen = FrozenEstimator(baselines.FlatRidge().fit(X, y))
     jobs = {name: (getattr(baselines, name)(tree), X, y) for name in baselines.__all__}
     jobs |= {
@@ -76,6 +77,13 @@ def main() -> None:
             3 * np.eye(4)[many] + rng.normal(size=(len(many), 4)),
             y[many],
         ),
+        "HierarchicalClassifier-names": (
+            hs.HierarchicalClassifier(tree, prototypes=names),
+            X[:0],
+            [],
+        ),
+        "AutoTagger-names": (tagging.AutoTagger(prototypes=names.set_axis(list("abcd"))), X, tags),
+        "WhitenedKernelRidge-names": (WhitenedKernelRidge(tree, prototypes=names), X, y),
         "WhitenedKernelRidge": (WhitenedKernelRidge(tree), X, y),
         "JointSVM": (hs.JointSVM(), X, tags),
         "JointSVM-rbf-matrix": (hs.JointSVM(output_kernel="rbf", decoder="threshold"), X, X > 1),
