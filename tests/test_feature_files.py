@@ -4,15 +4,21 @@ import csv
 import io
 import json
 import shutil
+import tracemalloc
+import tracemalloc
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hiersim_nb import HierarchicalClassifier, InputError, load, save
+from hiersim_nb import HierarchicalClassifier, InputError, Taxonomy, load, save, train
 from hiersim_nb._core import arrays
 from hiersim_nb.cli._demo import write_outfits
 from hiersim_nb.decision import hierarchical
+from hiersim_nb.workflow import similar
+from hiersim_nb.taxonomy.tree import Taxonomy
+from hiersim_nb.workflow.embedding import similar
+from hiersim_nb.workflow.training import train
 
 
 def rows(text):
@@ -149,6 +155,17 @@ def test_similar(hiersim, photos, made, tmp_path):
     assert hiersim(*command, made / "test.npz").stdout == text
     page = (tmp_path / "index.html").read_text()
     assert page.count("<img") == 4 and "<b>.png" not in page
+
+
+@pytest.mark.parametrize("method", ["similarity", "ridge"])
+def test_similar_holds_no_matrix_of_all_pairs(method):
+    X, y = np.random.default_rng(0).normal(size=(20_000, 8)), np.arange(60) % 3
+    model = train(X[:60], y, method=method, taxonomy=Taxonomy.from_dict({"a": [0, 1, 2]}))
+    tracemalloc.start()
+    found = similar(model, X[:1000], X, top=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6 and np.allclose(found["score"], 1)  # the pairs take 160 MB
 
 
 @pytest.mark.slow

@@ -129,7 +129,7 @@ def test_the_command_trains_from_a_tree_alone(siglip, hiersim, photos, tmp_path)
     assert "10 classes" in hiersim("info", model).stdout
     hiersim(*start, model, "--top", 1)
     assert hiersim("predict", model, photos / "test").stdout.startswith("image,tags")
-    assert "16 tags" in hiersim("info", model).stdout
+    assert "17 tags" in hiersim("info", model).stdout
     assert "image and text" in hiersim(*start, model, "--features", "color", status=2).stderr
     assert "--taxonomy" in hiersim("train", "--out", model, status=2).stderr
 

@@ -32,7 +32,7 @@ def blocks(language):
 
 
 def commands(with_pip):
-    plain = [block for block in blocks("sh") if "[deep]" not in block]
+    plain = [block for block in blocks("sh") if "my-photos" not in block]
     chosen = [block for block in plain if ("pip install" in block) == with_pip]
     return [line.partition("#")[0].strip() for block in chosen for line in block.splitlines()]
 
@@ -93,11 +93,10 @@ def test_the_route_without_make_in_a_new_clone(clone):
 
 @installs
 def test_the_commands_with_a_network(tmp_path):
-    pytest.importorskip("transformers")
     write_sample(tmp_path, limit=50)
     (tmp_path / "train").rename(tmp_path / "my-photos")
     (tmp_path / "test").rename(tmp_path / "new-photos")
-    [block] = [block for block in blocks("sh") if "[deep]" in block]
+    [block] = [block for block in blocks("sh") if "my-photos" in block]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    assert "The network ran with" in bash(block.splitlines()[1:], tmp_path, PATH=path)
+    assert "The network ran with" in bash(block.splitlines(), tmp_path, PATH=path)
     assert len((tmp_path / "answers.csv").read_text().splitlines()) == 51

@@ -162,7 +162,9 @@ class Trials(NamedTuple):
         for own in (band == k for k in range(len(edges) + 1)):
             repeats = own.sum() / len(np.unique(self.photographs[own]))
             by_band.append(conformal_threshold(self.scores[own], accuracy, repeats))
-        fair = np.quantile(self.scores, accuracy, weights=self.weights, method="inverted_cdf")
+        weights = np.bincount(self.photographs.astype(np.intp), self.weights)
+        rate = min(1, accuracy * (1 + np.sum(weights**2) / np.sum(weights) ** 2))
+        fair = np.quantile(self.scores, rate, weights=self.weights, method="inverted_cdf")
         return np.asarray(np.maximum(np.take(by_band, np.searchsorted(edges, remoteness)), fair))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
-from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
 
 from .._core.arrays import FilePath, Indices, Matrix, Seed
 from .._core.messages import log
@@ -22,6 +22,7 @@ from ..datasets.reading import Dataset, Reading
 from ..decision import HierarchicalClassifier
 from ..errors import InputError
 from ..similarity import SimilarityClassifier, SimilaritySearch
+from ..similarity.retrieval import most_alike
 from ..store._archive import write_model
 from ._batches import describe_all
 from ._data import Data, as_dataset, find_sources, join, may_have_labels, read_labelled
@@ -139,9 +140,7 @@ def _search(last: BaseEstimator, queries: Matrix, X: Matrix, top: int) -> tuple[
         return SimilaritySearch(FrozenEstimator(last)).fit(X).search(queries, top)
     log.info("The model has no learned similarity, so the score is the cosine of its features.")
     mean = X.mean(axis=0) if len(X) > 2 else 0  # of fewer, too little would be left
-    index = NearestNeighbors(n_neighbors=min(top, len(X)), metric="cosine").fit(X - mean)
-    distances, rows = index.kneighbors(queries - mean)
-    return rows, 1 - distances
+    return most_alike(normalize(queries - mean), normalize(X - mean), min(top, len(X)))
 
 
 def similar(

@@ -6,14 +6,14 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from _data import DATA, features
+from _data import CACHE, DATA
 from _measuring import timed
 from _problems import Problem, tree_of
 from PIL import Image
 
 from hiersim_nb import PretrainedFeatures, read_dataset
 
-NETWORK = "facebook/dinov2-small"
+NETWORK, SIGLIP = "facebook/dinov2-small", "google/siglip-base-patch16-224"
 
 PLAIN_LOOP = f"""
 import sys, pathlib, torch, transformers
@@ -28,19 +28,24 @@ for start in range(0, len(paths), 16):
 """
 
 
+def describer(network: str = NETWORK, precision: str = "auto") -> PretrainedFeatures:
+    """Return the features that the command uses."""
+    return PretrainedFeatures(network, pooling="layers", precision=precision, cache=CACHE)
+
+
 @cache
-def layered(folder: str, precision: str, most: int | None = None) -> Problem:
-    """Describe the first `most` photographs of each class, in `folder`/train and `folder`/test."""
-    paths, labels = [], []
+def layered(
+    folder: str, precision: str = "auto", most: int | None = None, network: str = NETWORK
+) -> Problem:
+    """Describe the first `most` photographs of each class, in the training and the test set."""
+    arrays, listed = [], (DATA / folder / "train.csv").exists()
     for part in ["train", "test"]:
-        photos = read_dataset(DATA / folder / part)
+        photos = read_dataset(DATA / folder / (f"{part}.csv" if listed else part))
         y = np.array(photos.labels)
         rows = np.sort(np.concatenate([np.flatnonzero(y == name)[:most] for name in np.unique(y)]))
-        paths.append([photos.paths[i] for i in rows])
-        labels.append(y[rows])
-    describer = PretrainedFeatures(NETWORK, pooling="layers", precision=precision, batch_size=4)
-    X, X_test = features(describer, *paths)
-    return Problem(X, labels[0], X_test, labels[1], tree_of(folder, "train"))
+        paths = [photos.paths[i] for i in rows]
+        arrays += [describer(network, precision).fit_transform(paths), y[rows]]
+    return Problem(*arrays, tree_of(folder, "train"))
 
 
 def class_token(task: Problem) -> Problem:

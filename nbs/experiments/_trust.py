@@ -1,24 +1,25 @@
-"""Collections with and without bursts, labels that are cut back or made wrong, and cleanlab."""
+"""Collections with bursts or rare classes, labels that are cut back or made wrong, and cleanlab."""
 
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from _data import DATA, features
-from _networks import NETWORK, layered
+from _data import DATA
+from _networks import describer, layered
 from _problems import Problem, tree_of
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from hiersim_nb import HierarchicalClassifier, PretrainedFeatures, Taxonomy, audit, read_dataset
+from hiersim_nb import DenseSiftBow, HierarchicalClassifier, Taxonomy, audit, read_dataset
 from hiersim_nb._core.cross_validation import search_scale
+from hiersim_nb.datasets import load_sample
 from hiersim_nb.metrics import node_accuracy
 
 
 class OrdinaryFolds(HierarchicalClassifier):
-    """The default, with its search for bursts turned off."""
+    """The default, with random folds of single photographs."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Any:
         return super().fit(X, y, np.arange(len(y)))
@@ -28,55 +29,72 @@ class OrdinaryFolds(HierarchicalClassifier):
 def animals() -> Problem:
     """Every third photograph is for testing."""
     photos = read_dataset(DATA / "animals12" / "images")
-    describer = PretrainedFeatures(NETWORK, pooling="layers", precision="auto", batch_size=4)
-    X, y = features(describer, photos.paths, photos.paths[:1])[0], np.array(photos.labels)
+    X, y = describer().fit_transform(photos.paths), np.array(photos.labels)
     test = np.arange(len(y)) % 3 == 0
     return Problem(X[~test], y[~test], X[test], y[test], tree_of("animals12", "images"))
 
 
-def only(task: Problem, classes: Any, sizes: Any = None) -> Problem:
-    """Keep some classes, and of each the first `sizes` photographs, in training and test alike."""
-    limits = list(zip(classes, np.resize(sizes or len(task.y), len(classes)), strict=True))
-    rows, test = (
-        np.concatenate([np.flatnonzero(y == name)[:size] for name, size in limits])
-        for y in (task.y, task.y_test)
+def only(task: Problem, classes: Any) -> Problem:
+    """Keep some classes, in training, test and the tree alike."""
+    rows, test, tree = np.isin(task.y, classes), np.isin(task.y_test, classes), task.taxonomy
+    return Problem(
+        task.X[rows], task.y[rows], task.X_test[test], task.y_test[test], tree.subset(classes)
     )
-    return Problem(task.X[rows], task.y[rows], task.X_test[test], task.y_test[test], task.taxonomy)
 
 
-def together(*tasks: Problem) -> Problem:
-    paths = [task.taxonomy.path(name) for task in tasks for name in np.unique(task.y)]
-    arrays = (np.concatenate([task[k] for task in tasks]) for k in range(4))
-    return Problem(*arrays, Taxonomy.from_paths(paths))
+def rows_of(task: Problem, rows: Any) -> Problem:
+    return task._replace(X=task.X[rows], y=task.y[rows])
+
+
+def skewed(task: Problem, sizes: list[int]) -> Problem:
+    """Draw as many classes as `sizes`, and so many training photographs of each."""
+    rng = np.random.default_rng(0)
+    names = rng.permutation(np.unique(task.y))
+    names = names[np.argsort([np.sum(task.y == k) < sizes[0] for k in names], stable=True)]
+    names = names[: len(sizes)]
+    each = zip(names, sizes, strict=True)
+    rows = np.concatenate([rng.permutation(np.flatnonzero(task.y == k))[:n] for k, n in each])
+    return only(task, names)._replace(X=task.X[rows], y=task.y[rows])
+
+
+def one_common_class() -> Problem:
+    """Fashion-MNIST with SIFT: 250 pictures of one class and five of each other."""
+    sample = load_sample()
+    images = np.concatenate([sample.train_images, sample.test_images])
+    y = np.concatenate([sample.train_labels, sample.test_labels])
+    X = DenseSiftBow(200).fit(images[:600]).transform(images)
+    place = pd.Series(y).groupby(y).cumcount().to_numpy()
+    train, test = place < np.where(y == y[0], 250, 5), place >= 250
+    return Problem(X[train], y[train], X[test], y[test], sample.taxonomy)
 
 
 def collections() -> dict[str, Problem]:
-    grocery, imagenet = layered("grocery", "auto", None), layered("imagenet100", "auto", 30)
-    goods, things = np.unique(grocery.y), np.unique(imagenet.y)
-    packages = [name for name in goods if grocery.taxonomy.path(name)[0] == "Packages"]
-    apples = [name for name in goods if "Apple" in grocery.taxonomy.path(name)]
+    grocery, imagenet = layered("grocery"), layered("imagenet100", most=30)
+    camtrap = layered("camtrap")
+    apples = [name for name in np.unique(grocery.y) if "Apple" in grocery.taxonomy.path(name)]
+    tenth = np.random.default_rng(0).permutation(n := len(camtrap.y))[: n // 10]
     return {
         "grocery": grocery,
-        "its five apples": only(grocery, apples),
-        "its classes cut to 4, 8, 16 or all": only(grocery, goods, [4, 8, 16, 99]),
-        "15 packages and 40 of imagenet100": together(
-            only(grocery, packages[:15]), only(imagenet, things[:40])
-        ),
         "imagenet100": imagenet,
-        "five of imagenet100": only(imagenet, things[:5]),
-        "imagenet100 cut to 4, 8, 16 or 30": only(imagenet, things, [4, 8, 16, 30]),
+        "camtrap": camtrap,
+        "camtrap, a tenth copied": rows_of(camtrap, np.r_[:n, tenth]),
         "animals12": animals(),
+        "grocery's five apples": only(grocery, apples),
+        "grocery, 5 of 32 and 40 of 1": skewed(grocery, [32] * 5 + [1] * 40),
+        "imagenet100, 5 of 30 and 40 of 1": skewed(imagenet, [30] * 5 + [1] * 40),
+        "the sample, 1 of 250 and 9 of 5": one_common_class(),
     }
 
 
 def promise(model: Any, X: Any, y: Any) -> dict[Any, float]:
-    """Return the accuracy, held out and tested, and how the safe answers do."""
+    """Return the accuracy, held out, expected and tested, and how the safe answers do."""
     nodes = {rate: model.predict_node(X, rate) for rate in [0.8, 0.9, 0.95]}
     return {
         "held out": model.held_out_["accuracy"],
+        "expected": model.predict_proba(X).max(axis=1).mean(),
         "test": model.score(X, y),
         **{rate: node_accuracy(y, nodes[rate], model.taxonomy) for rate in nodes},
-        "classes at 0.95": np.isin(nodes[0.95], model.classes_).mean(),
+        "classes at 0.95": np.isin(nodes[0.95], model.taxonomy.leaves).mean(),
     }
 
 
