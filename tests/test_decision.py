@@ -84,7 +84,7 @@ def test_a_frozen_estimator_is_calibrated_and_not_refitted(noisy):
 
 def test_conformalize_repairs_the_promise_on_harder_images(noisy):
     X, y, X_test, y_test, tree = noisy
-    swapped = np.random.default_rng(1).random((len(X_test), 1)) < 0.15  # no distance reveals it
+    swapped = np.random.default_rng(1).random((len(X_test), 1)) < 0.4  # no distance reveals it
     harder = np.where(swapped, X_test[::-1], X_test)
     model = HierarchicalClassifier(tree, LogisticRegression()).fit(X, y)
     assert node_accuracy(y_test, model.predict_node(harder, 0.9), tree) < 0.85

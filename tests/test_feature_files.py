@@ -5,7 +5,6 @@ import io
 import json
 import shutil
 import tracemalloc
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -15,8 +14,8 @@ from hiersim_nb import HierarchicalClassifier, InputError, Taxonomy, load, save,
 from hiersim_nb._core import arrays
 from hiersim_nb.cli._demo import write_outfits
 from hiersim_nb.decision import hierarchical
-from hiersim_nb.workflow import similar
 from hiersim_nb.taxonomy.tree import Taxonomy
+from hiersim_nb.workflow import similar
 from hiersim_nb.workflow.embedding import similar
 from hiersim_nb.workflow.training import train
 

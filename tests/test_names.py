@@ -139,3 +139,15 @@ def test_the_command_trains_from_a_tree_alone(siglip, hiersim, photos, tmp_path)
         photos / "train/accessories", features=str(siglip[0]), options={"prototypes": None}
     )
     assert len(plain.classes_) == 4
+
+
+@pytest.mark.filterwarnings("ignore:With only one", "ignore:Nothing could", "ignore:No class has")
+def test_one_photograph_a_class_is_as_good_as_its_nearest_neighbour():
+    groups = {f"g{g}": [f"c{k}" for k in range(60) if min(k // 10, 2) == g] for g in range(3)}
+    rng, names = np.random.default_rng(0), np.array([f"c{k}" for k in range(60)])
+    centres, y = rng.normal(size=(60, 100)), np.arange(1200) % 60
+    X = centres[y] + 1.6 * rng.normal(size=(1200, 100))
+    model = HierarchicalClassifier(Taxonomy.from_dict(groups)).fit(X[:60], names)
+    nearest = np.mean((X[60:] @ normalize(X[:60]).T).argmax(axis=1) == y[60:])
+    assert model.score(X[60:], names[y[60:]]) > nearest - 0.04
+    assert abs(model.predict_proba(X[60:]).max(axis=1).mean() - nearest) < 0.2

@@ -1,6 +1,5 @@
 """Checks of features, labels, costs and seeds."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
@@ -80,9 +79,8 @@ def class_labels(estimator: BaseEstimator, y: Labels, known: LabelsLike = ()) ->
     """Check the labels. Spellings of one name, or of one node of the tree, become one class."""
     if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
         raise InputError("The labels are a mixture of text and numbers. Make them all text.")
-    # A few labelled images for a model that knows its classes may well all differ.
-    with as_input_error(), warnings.catch_warnings(action="ignore" if len(known) else None):
-        check_classification_targets(y)
+    with as_input_error():  # twice, or it warns of a regression where classes have one photograph
+        check_classification_targets(np.tile(y, 2))
     if (tree := getattr(estimator, "taxonomy", None)) is not None:
         check_taxonomy(tree)
         return np.asarray(tree._directory.one_spelling(y, known))

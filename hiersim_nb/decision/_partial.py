@@ -9,6 +9,7 @@ __all__ = ['partial_rows', 'rows_to_guess', 'guess_classes']
 import math
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.neighbors import NearestNeighbors
 
@@ -34,12 +35,12 @@ def partial_rows(y: Labels, tree: Taxonomy | None, known: LabelsLike = ()) -> ND
     return np.isin(tree._find(labels), ancestors.nodes[ancestors.parents[1:]])[codes]
 
 # %% ../../nbs/3_library/16_partial_labels.ipynb #19b6b1a6
-def _other_species(Z: Matrix, vague: NDArray[np.bool]) -> Indices:
+def _other_species(Z: Matrix, y: Labels, vague: NDArray[np.bool]) -> Indices:
     """Return the `vague` rows that are too many to be of the other rows' classes."""
     near = NearestNeighbors(n_neighbors=min(5, len(Z) - 1), n_jobs=1).fit(Z).kneighbors()[1]
     share, rows = vague[near].mean(axis=1), np.flatnonzero(vague)
-    r = min(share[~vague].mean(), 0.99)
-    surplus = len(rows) - np.sum(~vague) * r / (1 - r)
+    r = pd.Series(share[~vague]).groupby(y[~vague]).transform("mean").clip(upper=0.99)
+    surplus = len(rows) - np.sum(r / (1 - r))
     count = math.ceil(1.25 * surplus) if surplus >= len(rows) / 4 else 0
     return rows[np.argsort(-share[rows], kind="stable")[:count]]
 
@@ -60,7 +61,7 @@ def rows_to_guess(
             vague: Indices = np.flatnonzero(y == label)
             rows = np.concatenate([vague, own])
             if X is not None and len(own):
-                vague = rows[_other_species(sketch(X, rows), y[rows] == label)]
+                vague = rows[_other_species(sketch(X, rows), y[rows], y[rows] == label)]
             guess[vague] = False
     return guess
 

@@ -328,7 +328,7 @@ class WhitenedKernelRidge(ScoreClassifier):
             prepared = [((rows, sums(rows)), held_out) for rows, held_out in folds]
             return CrossValidation(fit_fold, prepared, codes, "serial", progress)
 
-        settings, weights, held_out = self._first_settings(len(ends)), np.array([1.0, 0.0]), None
+        settings, weights, held_out = self._first_settings(len(ends)), np.array([3.5, 0.0]), None
         settings = settings._replace(trust=self._worth_of_names(X, codes))
         groups = group_rows(X, codes, None).groups if groups is None else groups
         if folds := make_folds(codes, self.cv, groups):
@@ -340,6 +340,8 @@ class WhitenedKernelRidge(ScoreClassifier):
                 final = validation(folds, progress) if large else final
                 [estimates] = final.held_out(settings)
             weights, held_out = calibrate_estimates(estimates, final.truth)
+        elif isinstance(self.block_weights, str):
+            settings = settings._replace(weights=(1.0, *[0.0] * (len(ends) - 1)))
         self.block_weights_, self.shrinkage_, self.alpha_, self.trust_ = settings
         self.score_weights_ = weights
         self.mixing_: Matrix | None = None  # a model of format 1 mixes its estimates by the tree

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,8 +21,9 @@ def fetch(source: str, revision: str | None, name: str) -> Path:
     """Return the place of one of a network's files. It need not exist, unless we pin that network."""
     if Path(source).is_dir():
         return Path(source, name)
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError
+    with warnings.catch_warnings(action="ignore"):  # in Jupyter, tqdm asks for widgets
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub.errors import EntryNotFoundError
 
     try:
         revision = revision or _PINNED.get(source)
