@@ -14,10 +14,7 @@ from hiersim_nb import HierarchicalClassifier, InputError, Taxonomy, load, save,
 from hiersim_nb._core import arrays
 from hiersim_nb.cli._demo import write_outfits
 from hiersim_nb.decision import hierarchical
-from hiersim_nb.taxonomy.tree import Taxonomy
 from hiersim_nb.workflow import similar
-from hiersim_nb.workflow.embedding import similar
-from hiersim_nb.workflow.training import train
 
 
 def rows(text):
