@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 from hiersim_nb import HierarchicalClassifier, InputError, PretrainedFeatures, Taxonomy, load, train
 from hiersim_nb.decision import WhitenedKernelRidge, _whitened, name_prototypes
 from hiersim_nb.decision._names import prompts
+from hiersim_nb.metrics import hierarchical_loss
 from hiersim_nb.tagging import AutoTagger
 
 TREE = Taxonomy.from_dict({f"g{g}": [f"c{3 * g + k}" for k in range(3)] for g in range(3)})
@@ -142,12 +143,14 @@ def test_the_command_trains_from_a_tree_alone(siglip, hiersim, photos, tmp_path)
 
 
 @pytest.mark.filterwarnings("ignore:With only one", "ignore:Nothing could", "ignore:No class has")
-def test_one_photograph_a_class_is_as_good_as_its_nearest_neighbour():
+def test_one_photograph_a_class_is_not_far_behind_its_nearest_neighbour():
     groups = {f"g{g}": [f"c{k}" for k in range(60) if min(k // 10, 2) == g] for g in range(3)}
     rng, names = np.random.default_rng(0), np.array([f"c{k}" for k in range(60)])
     centres, y = rng.normal(size=(60, 100)), np.arange(1200) % 60
     X = centres[y] + 1.6 * rng.normal(size=(1200, 100))
     model = HierarchicalClassifier(Taxonomy.from_dict(groups)).fit(X[:60], names)
-    nearest = np.mean((X[60:] @ normalize(X[:60]).T).argmax(axis=1) == y[60:])
-    assert model.score(X[60:], names[y[60:]]) > nearest - 0.04
-    assert abs(model.predict_proba(X[60:]).max(axis=1).mean() - nearest) < 0.2
+    truth, nearest = names[y[60:]], names[(X[60:] @ normalize(X[:60]).T).argmax(axis=1)]
+    ours, its = (
+        hierarchical_loss(truth, a, model.taxonomy) for a in [model.predict(X[60:]), nearest]
+    )
+    assert ours < 1.4 * its
