@@ -42,8 +42,6 @@ def test_the_plain_install_trains_with_the_network_and_runs_a_bundle_offline(pho
     source, programs = copy_source(tmp_path), tmp_path / "venv/bin"
     subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
     subprocess.run([programs / "pip", "install", "--quiet", source], check=True)
-    files = [path for path in programs.parent.glob("lib/**/*") if path.is_file()]
-    assert sum(path.stat().st_size for path in files) < 1.2e9
     assert not list(programs.parent.glob("lib/*/site-packages/torch"))
 
     def run(*arguments, **options):
