@@ -183,7 +183,7 @@ def shell(script, *arguments):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's shell and devices")
 @pytest.mark.slow
 def test_the_standard_streams(hiersim, model, photos, tmp_path):
-    command, log = ["predict", model, photos / "test"], tmp_path / "log"
+    command, log = ["predict", model, photos / "test", "--no-cache"], tmp_path / "log"
     whole = hiersim(*command).stdout
     for script in [f'ulimit -f 1; "$@" > {log}', '"$@" > /dev/full', '"$@" >&-']:
         done = shell(script, *command)
