@@ -7,6 +7,7 @@ are here stand for the files that users have, and test_saved_models.py checks th
 import json
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 import hiersim_nb as hs
 from hiersim_nb import baselines, tagging
 from hiersim_nb.datasets import load_sample
-from hiersim_nb.decision import WhitenedKernelRidge
+from hiersim_nb.decision import WhitenedKernelRidge, hierarchical
 from hiersim_nb.images import make_features
 from hiersim_nb.similarity import SimilaritySearch
 from hiersim_nb.store._archive import VERSION
@@ -54,7 +55,7 @@ def main() -> None:
     def photo_model(features: str, last: Any) -> Any:
         return make_pipeline(make_features(features, n_words=8), last)
 
-    many = np.arange(100_000) % 4
+    many = np.arange(400) % 4
     cost = pd.DataFrame(1 - np.eye(4) + np.eye(4, k=1))
     names = pd.DataFrame(5 * np.eye(4), tree.leaves)
     frozen = FrozenEstimator(baselines.FlatRidge().fit(X, y))
@@ -109,7 +110,8 @@ def main() -> None:
     with np.load(folder / "inputs.npz") as inputs:
         for name, (model, rows, truth) in jobs.items():
             if not (path := folder / f"{name}.hiersim").exists():
-                hs.save(model.fit(rows, truth), path)
+                with patch.object(hierarchical, "is_large", return_value=name.endswith("large")):
+                    hs.save(model.fit(rows, truth), path)  # by blocks, but in a small file
                 assert not (lost := fitted_names(model) - fitted_names(hs.load(path))), lost
                 new = inputs["images" if name.startswith("photos") else "features"]
                 path.with_suffix(".json").write_text(json.dumps(answers(model, new)) + "\n")
