@@ -20,8 +20,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from sklearn.metrics import confusion_matrix
 
-from ._core.arrays import LabelsLike, Matrix
-from ._core.tags import TagsLike, zero_one_matrix
+from ._core.tags import zero_one_matrix
+from ._core.types import LabelsLike, Matrix, TagsLike
 from ._io.images import ImageLike, image_list, to_pixels
 from ._io.output import caption, shown_names
 from .errors import InputError

@@ -6,14 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hiersim_nb import (
-    HierarchicalClassifier,
-    InputError,
-    Taxonomy,
-    evaluate,
-    read_dataset,
-    train,
-)
+from hiersim_nb import HierarchicalClassifier, InputError, Taxonomy, evaluate, read_dataset, train
 from hiersim_nb._io.images import to_pixels
 from hiersim_nb._io.output import csv_bytes
 from hiersim_nb.baselines import FlatRidge

@@ -1,28 +1,16 @@
-"""Array types, and the rows of a large matrix: in batches, in a file, or as narrow sketches."""
+"""The rows of a large matrix: in batches, in a file, or as narrow sketches."""
 
 import math
-import os
 import shutil
 import tempfile
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array, issparse
 
 from ..errors import InputError
-
-Matrix: TypeAlias = NDArray[np.floating[Any]]  # two dimensions
-Vector: TypeAlias = NDArray[np.floating[Any]]  # one dimension
-Indices: TypeAlias = NDArray[np.integer[Any]]  # positions of classes, rows or nodes
-Folds: TypeAlias = list[tuple[Indices, Indices]]  # the training and held-out rows of each fold
-Labels: TypeAlias = NDArray[Any]  # class labels in the user's own type
-LabelsLike: TypeAlias = Collection[Hashable]  # labels or groups, as a list, an array or a Series
-Pixels: TypeAlias = NDArray[np.uint8]  # an image, (height, width) or (height, width, 3)
-Features: TypeAlias = Any  # (n, d): an array, a DataFrame or a sparse matrix
-FilePath: TypeAlias = str | os.PathLike[str]
-Seed: TypeAlias = int | np.random.RandomState | None
+from .types import Features, Indices, Matrix, Vector
 
 WIDEST_BLOCK = 1200  # columns
 _SKETCH_WIDTH = 512
@@ -89,14 +77,6 @@ def sketch(X: Features, rows: Indices | None = None) -> Matrix:
     signs = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), d)
     folding = csr_array((signs, (np.arange(d), np.arange(d) % _SKETCH_WIDTH)))
     return np.concatenate([dense_rows(X[some] @ folding) for some in in_batches(rows, 2048)])
-
-
-def sketches(X: Features, parts: Sequence[Indices]) -> Iterator[Matrix]:
-    """Yield the sketch of each part. The rows may be on a cluster, so many are fetched at once."""
-    trips = np.cumsum([0, *map(len, parts)])[:-1] * X.shape[1] // 2**23
-    for trip in np.unique(trips):
-        own = [parts[k] for k in np.flatnonzero(trips == trip).tolist()]
-        yield from np.split(sketch(X[np.concatenate(own)]), np.cumsum(list(map(len, own)))[:-1])
 
 
 def tells_apart(X: Matrix) -> NDArray[np.bool]:

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from ..errors import InputError
-from .arrays import Features, Indices, Matrix, in_batches
+from .arrays import in_batches
 from .parallel import finished, result_of
+from .types import Features, Indices, Matrix
 from .validation import as_input_error, check_magnitude
 
 if TYPE_CHECKING:
@@ -48,9 +49,7 @@ def _block_sum(function: _Terms, block: Features, rows: Indices, y: Indices) -> 
 def _on_workers(client: "Client", X: Features) -> list["Future"]:
     """Return a future for each block. Any that are on the cluster already stay where they are."""
     blocks, placed = list(X.to_delayed(optimize_graph=False).ravel()), client.futures_of(X)
-    futures = (
-        map(client.compute, blocks) if placed else client.compute(blocks)
-    )  # one by one, or all
+    futures = map(client.compute, blocks) if placed else client.compute(blocks)
     return [finished(client, future) for future in futures]
 
 
@@ -89,9 +88,7 @@ class Blocks:
         send = self.client.get_executor(pure=False, allow_other_workers=True).submit
         for wave in zip_longest(*queues.values()):
             pairs = [(k, own) for k, own in zip(wave, queues, strict=True) if k is not None]
-            running = {
-                k: send(function, self.blocks[k], *tasks[k], workers=own) for k, own in pairs
-            }
+            running = {k: send(function, self.blocks[k], *tasks[k], workers=w) for k, w in pairs}
             yield from ((k, result_of(self.client, future)) for k, future in running.items())
 
     def __getitem__(self, rows: Indices) -> Matrix:

@@ -12,10 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from ..errors import InputError
-from .arrays import Folds, Indices, Labels, Matrix, in_batches
+from .arrays import in_batches
 from .messages import progress_bar
 from .options import check_integer
 from .parallel import in_parallel
+from .types import Folds, Indices, Labels, Matrix
 
 
 def group_codes(groups: ArrayLike, n: int) -> Indices:
@@ -68,9 +69,8 @@ def make_folds(
         order = shuffle.permutation(len(y))
         return [(order[a], order[b]) for a, b in make_folds(y[order], n_folds, codes[order])]
     fold, splits = assign_folds(y, codes, n_folds), list[tuple[Indices, Indices]]()
-    fold[
-        (np.bincount(y)[y] == 1) & (np.bincount(codes)[codes] == 1)
-    ] = -1  # a lone row always trains
+    alone = (np.bincount(y)[y] == 1) & (np.bincount(codes)[codes] == 1)
+    fold[alone] = -1  # such a row always trains
     for k in range(n_folds):
         if (held_out := (fold == k) & np.isin(y, y[fold != k])).any():
             splits.append((np.flatnonzero(fold != k), np.flatnonzero(held_out)))

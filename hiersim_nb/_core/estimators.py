@@ -9,14 +9,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, column_or_1d
+from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from .arrays import Features, FilePath, Indices, Labels, Matrix
 from .messages import reporting_failure
 from .registry import set_known_params
-from .results import Answers, Report
+from .types import Answers, Features, FilePath, Labels, Matrix, Report
 from .validation import check_new_features, one_spelling
 
 
@@ -105,16 +104,9 @@ def model_scores(model: BaseEstimator, X: Features) -> Matrix:
 
 
 def fit_copy(
-    model: BaseEstimator,
-    X: Features,
-    y: Labels,
-    groups: ArrayLike | None,
-    rows: Indices | None = None,
+    model: BaseEstimator, X: Features, y: Labels, groups: ArrayLike | None
 ) -> BaseEstimator:
-    """Return a copy of `model` trained on `rows`, with the groups if it takes them."""
-    if rows is not None:
-        X, y = _safe_indexing(X, rows), y[rows]
-        groups = None if groups is None else np.asarray(groups)[rows]
+    """Return a trained copy of `model`, which gets the groups if it takes them."""
     if groups is None or len(set(np.ravel(groups))) < 2 or not (keyword := _groups_keyword(model)):
         return clone(model).fit(X, y)
     routed = get_config()["enable_metadata_routing"]

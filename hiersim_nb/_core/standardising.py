@@ -6,8 +6,9 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from .arrays import Features, Indices, Matrix, Vector, dense_rows, even_slices, in_batches
+from .arrays import dense_rows, even_slices, in_batches
 from .parallel import compiled, over_blocks, own_threads
+from .types import Features, Indices, Matrix, Vector
 
 KERNELS = {"linear": "linear", "poly": "poly", "rbf": "rbf"}
 KERNELS |= {"polynomial": "poly", "gaussian": "rbf"}  # other names for them

@@ -2,19 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..errors import InputError
-from .arrays import Indices, Labels, dense_rows
-
-TagMatrix: TypeAlias = NDArray[np.bool]
-TagsLike: TypeAlias = Any  # lists of strings, a 0/1 matrix of any kind, or one label for each image
+from .arrays import dense_rows
+from .types import Indices, Labels, TagMatrix, TagsLike
 
 
 def tag_form(Y: TagsLike) -> str:

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .arrays import Indices, LabelsLike
 from .messages import quote_some
+from .types import Indices, LabelsLike
 
 Nested: TypeAlias = dict[str, "Nested"]
 TreeLists: TypeAlias = tuple[tuple[str, ...], tuple[int, ...]]

@@ -14,10 +14,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..errors import InputError
-from .arrays import Features, Indices, Labels, LabelsLike, Matrix, Seed
 from .messages import quote_some
 from .options import check_number, check_option
 from .trees import spellings
+from .types import Features, Indices, Labels, LabelsLike, Matrix, Seed
 
 
 def make_rng(seed: Seed) -> np.random.RandomState:

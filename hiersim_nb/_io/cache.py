@@ -15,8 +15,8 @@ import PIL
 from PIL import Image
 from platformdirs import user_cache_path
 
-from .._core.arrays import FilePath, Matrix, Vector
 from .._core.options import check_option
+from .._core.types import FilePath, Matrix, Vector
 from ..errors import InputError
 from .images import ImageLike, to_pixels
 

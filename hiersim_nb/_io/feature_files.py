@@ -12,9 +12,10 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from .._core.arrays import FilePath, Matrix, even_slices, scratch_matrix
+from .._core.arrays import even_slices, scratch_matrix
 from .._core.messages import quote_some
 from .._core.trees import label_text
+from .._core.types import FilePath, Matrix
 from ..errors import InputError
 from .tables import naming_file
 

@@ -17,9 +17,10 @@ from joblib import parallel_config
 from numpy.typing import ArrayLike
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from .._core.arrays import FilePath, Pixels, in_batches
+from .._core.arrays import in_batches
 from .._core.messages import progress_bar, quote_some
 from .._core.parallel import dask_backend, own_threads, stream_tasks
+from .._core.types import FilePath, Pixels
 from ..errors import InputError
 from .files import walk_folder
 

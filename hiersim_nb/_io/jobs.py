@@ -14,8 +14,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
-from .._core.arrays import FilePath
 from .._core.messages import log
+from .._core.types import FilePath
 from ..errors import InputError
 from .files import check_destination, is_stream, open_draft, put_in_place
 

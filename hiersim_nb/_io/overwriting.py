@@ -5,7 +5,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from .._core.arrays import FilePath
+from .._core.types import FilePath
 from ..errors import InputError
 from .files import check_output, replacing
 

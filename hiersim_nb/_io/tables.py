@@ -16,8 +16,8 @@ from zipfile import ZipFile
 
 import chardet
 
-from .._core.arrays import FilePath
 from .._core.options import LIMITS, check_limit
+from .._core.types import FilePath
 from ..errors import InputError
 from .output import unguarded
 

@@ -10,11 +10,11 @@ from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from .._core.arrays import FilePath
 from .._core.messages import log, quote_some
 from .._core.options import check_choice, check_limit
 from .._core.registry import TREE_FORMATS
 from .._core.trees import TreeLists, node_depths, tree_from_paths
+from .._core.types import FilePath
 from ..errors import InputError
 from . import tables, tree_tables
 from .cells import warn_of_spellings

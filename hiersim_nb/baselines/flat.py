@@ -12,8 +12,9 @@ import numpy as np
 from scipy.special import log_expit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from .._core.arrays import Features, Indices, Matrix, Vector, linear_scores
+from .._core.arrays import linear_scores
 from .._core.standardising import Standardised
+from .._core.types import Features, Indices, Matrix, Vector
 from ..similarity._base import TunedClassifier, mean_cost
 from ..similarity.classifier import EmbeddingClassifier
 from ..similarity.embedding import SolverOptions, one_versus_all, solve_svms

@@ -13,11 +13,12 @@ from attrs import define
 from scipy.sparse import csr_array
 from scipy.special import log_expit
 
-from .._core.arrays import Features, Indices, Labels, Matrix, Vector, in_batches
+from .._core.arrays import in_batches
 from .._core.messages import progress_bar, warn_unconverged
 from .._core.options import check_positive
 from .._core.parallel import compiled
 from .._core.standardising import Standardised
+from .._core.types import Features, Indices, Labels, Matrix, Vector
 from .._core.validation import make_rng
 from .flat import LinearClassifier
 from ..similarity._base import mean_cost

@@ -15,11 +15,12 @@ from attrs import define
 from scipy.linalg import lu_factor, lu_solve
 from sklearn.preprocessing import normalize
 
-from .._core.arrays import Features, Indices, Matrix, Vector, centre_rows
+from .._core.arrays import centre_rows
 from .._core.cross_validation import search_scale
 from .._core.options import check_option
 from .._core.parallel import own_threads
 from .._core.standardising import Standardised
+from .._core.types import Features, Indices, Matrix, Vector
 from .flat import FlatRidge
 from ..similarity._admm_steps import QuadraticStep
 from ..similarity._base import Losses, Settings

@@ -8,7 +8,7 @@ import pandas as pd
 from PIL import Image
 from sklearn.pipeline import make_pipeline
 
-from .._core.arrays import Pixels
+from .._core.types import Pixels
 from .._io.output import csv_bytes, png_bytes
 from ..baselines import FlatSVM
 from ..datasets import Dataset, Sample, load_outfits, load_sample

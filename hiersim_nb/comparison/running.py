@@ -21,13 +21,22 @@ from scipy.stats import t as student
 from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d, indexable
 
-from .._core.arrays import Features, Indices, Labels, LabelsLike, Matrix, Seed
 from .._core.cross_validation import group_codes
 from .._core.estimators import fit_copy, model_scores
 from .._core.messages import progress_bar, quote_some
 from .._core.options import check_choice, check_integer, check_limit, check_option
 from .._core.registry import CLASSIFIERS, COMPARED_BY_DEFAULT, TAGGERS, build
-from .._core.tags import TagMatrix, TagsLike, indicator_matrix, to_tag_matrix
+from .._core.tags import indicator_matrix, to_tag_matrix
+from hiersim_nb._core.types import (
+    Features,
+    Indices,
+    Labels,
+    LabelsLike,
+    Matrix,
+    Seed,
+    TagMatrix,
+    TagsLike,
+)
 from .._core.validation import as_matrix, make_rng, one_spelling
 from .._io.output import caption
 from ..errors import InputError

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._core.arrays import Features, FilePath, in_batches, scratch_matrix
+from .._core.arrays import in_batches, scratch_matrix
 from .._core.messages import quote_some
 from .._core.options import check_option
 from .._core.trees import path_nodes
+from .._core.types import Features, FilePath
 from .._io.files import UNKNOWN, UNSURE, class_folders
 from .._io.images import decodable_rows, find_photographs
 from .._io.keywords import is_library, keyworded

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Indices, Labels, Matrix, Pixels
+from .._core.types import Indices, Labels, Matrix, Pixels
 from ..taxonomy.tree import Taxonomy
 
 _NAMES = ["T-shirt", "Trouser", "Pullover", "Dress", "Coat"]

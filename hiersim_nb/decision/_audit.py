@@ -16,9 +16,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import median_abs_deviation
 from sklearn.neighbors import NearestNeighbors
 
-from .._core.arrays import Features, Indices, Labels, Matrix, Pixels, can_whiten, sketch
+from .._core.arrays import can_whiten, sketch
 from .._core.cross_validation import make_folds
 from .._core.registry import set_known_params
+from .._core.types import Features, Indices, Labels, Matrix, Pixels
 from .._core.validation import check_training_data
 from ._calibration import blend_scores, fit_weights
 from ._partial import partial_rows
@@ -34,9 +35,8 @@ def _held_out_probabilities(X: Features, y: Indices, **run: object) -> tuple[Ind
     if not (folds := make_folds(y[order], 5)):
         return order[:0], np.zeros((0, y.max() + 1))
     members = [TreeSoftmaxClassifier(tol=1e-2), *([WhitenedKernelRidge()] if can_whiten(X) else [])]
-    scores = [
-        set_known_params(member, cv=5, **run)._fit(X[order], y[order], alone) for member in members
-    ]
+    members = [set_known_params(member, cv=5, **run) for member in members]
+    scores = [member._fit(X[order], y[order], alone) for member in members]
     rows = order[np.concatenate([held_out for _, held_out in folds])]
     no_prior = np.zeros(y.max() + 1)
     return rows, blend_scores(scores, no_prior, fit_weights(scores, no_prior, y[rows]))
@@ -47,9 +47,8 @@ def _wrong_labels(
 ) -> pd.DataFrame:
     rows, p = _held_out_probabilities(X, y, **run)
     own, best = np.sum(p * related[y[rows]], axis=1), p.argmax(axis=1)
-    table = pd.DataFrame(
-        {"image": rows, "issue": "label", "score": 1 - own / p.max(axis=1), "suggestion": best}
-    )
+    score = 1 - own / p.max(axis=1)
+    table = pd.DataFrame({"image": rows, "issue": "label", "score": score, "suggestion": best})
     return table.iloc[np.flatnonzero(~related[y[rows], best])]
 
 
@@ -74,9 +73,7 @@ def _copies(Z: Matrix, y: Indices, pixels: bool) -> pd.DataFrame:
     first = firsts[sets]
     issue = np.where(y == y[first], "duplicate", "conflict")
     score = 1 - np.minimum(distances.min(axis=1) / limit, 1)
-    table = pd.DataFrame(
-        {"image": np.arange(len(Z)), "issue": issue, "score": score, "other": first}
-    )
+    table = pd.DataFrame({"image": range(len(Z)), "issue": issue, "score": score, "other": first})
     return table[table["other"] != table["image"]]
 
 

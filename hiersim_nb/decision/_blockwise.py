@@ -15,18 +15,11 @@ from attrs import define, field
 from scipy.linalg import cho_solve
 from scipy.sparse import issparse
 
-from hiersim_nb._core.arrays import (
-    Features,
-    Folds,
-    Indices,
-    Matrix,
-    Vector,
-    block_ends,
-    linear_scores,
-)
+from .._core.arrays import block_ends, linear_scores
 from .._core.blocks import Blocks
 from .._core.estimators import ScoreClassifier
 from .._core.messages import progress_bar
+from .._core.types import Features, Folds, Indices, Matrix, Vector
 from hiersim_nb.decision._whitened import (
     Sums,
     WhitenedKernelRidge,

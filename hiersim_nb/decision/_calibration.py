@@ -12,7 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from .._core.arrays import Indices, Matrix, Vector, centre_rows
+from .._core.arrays import centre_rows
+from .._core.types import Indices, Matrix, Vector
 
 # %% ../../nbs/3_library/13_calibration.ipynb #3a7dd864
 def log_loss(y: Indices, scores: Matrix) -> float:

@@ -20,19 +20,10 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from hiersim_nb._core.arrays import (
-    Features,
-    Indices,
-    Matrix,
-    Vector,
-    dense_rows,
-    sketch,
-    spread_out,
-    tells_apart,
-)
+from .._core.arrays import dense_rows, sketch, spread_out, tells_apart
 from .._core.cross_validation import assign_folds, group_codes
 from .._core.options import check_integer, check_option
-from .._core.results import Bursts
+from .._core.types import Bursts, Features, Indices, Matrix, Vector
 from ..taxonomy._ancestors import conformal_threshold
 
 # %% ../../nbs/3_library/15_distances.ipynb #d2c354ec

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 
-from .._core.arrays import Features, Indices, Labels, Matrix, centre_rows, spread_out
+from .._core.arrays import centre_rows, spread_out
 from .._core.estimators import final_estimator, fit_copy, last_step, score_matrix
+from .._core.types import Features, Indices, Labels, Matrix
 from ..errors import InputError
 
 
@@ -22,11 +23,7 @@ class _Numbered(NamedTuple):
 
 
 def fit_given(
-    estimator: BaseEstimator,
-    X: Features,
-    y: Labels,
-    groups: ArrayLike | None,
-    rows: Indices | None = None,
+    estimator: BaseEstimator, X: Features, y: Labels, groups: ArrayLike | None
 ) -> BaseEstimator:
     """Return a trained copy. An `SVC` is set to score classes, and not pairs of them.
 
@@ -36,13 +33,11 @@ def fit_given(
     pairwise = [key for key in estimator.get_params() if key.endswith("decision_function_shape")]
     estimator = clone(estimator).set_params(**dict.fromkeys(pairwise, "ovr"))
     try:
-        return fit_copy(estimator, X, y, groups, rows)
+        return fit_copy(estimator, X, y, groups)
     except ValueError:
-        classes = np.unique(y if rows is None else y[rows])
+        classes, codes = np.unique(y, return_inverse=True)
         with suppress(ValueError):
-            return _Numbered(
-                fit_copy(estimator, X, np.searchsorted(classes, y), groups, rows), classes
-            )
+            return _Numbered(fit_copy(estimator, X, codes, groups), classes)
         raise
 
 
@@ -79,5 +74,3 @@ def scale_ratio(
     scores = (centre_rows(scores_of(model, some, classes)) for model in [final, member])
     wide, narrow = (float((F - F.mean(axis=0)).std()) for F in scores)
     return wide / narrow if wide and narrow else 1.0
-
-

@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 
-from .._core.arrays import Features, Indices, Labels, Matrix, Vector, can_whiten
+from .._core.arrays import can_whiten
 from .._core.estimators import fit_copy
 from .._core.parallel import in_parallel
 from .._core.registry import set_known_params
+from .._core.types import Features, Indices, Labels, Matrix, Vector
 from ._calibration import blend_scores, decision_cost, fit_weights
 from ._distances import LevelFolds
 from ._foreign import fit_given, scale_ratio, scores_of
@@ -72,12 +73,11 @@ class Trainer:
     estimator: BaseEstimator | None = None  # a user's, which is then the only member
 
     def one(self, member: BaseEstimator, y: Labels, rows: Indices, tune: bool) -> BaseEstimator:
+        X = self.X if len(rows) == len(y) else _safe_indexing(self.X, rows)
+        groups = None if self.groups is None else np.asarray(self.groups)[rows]
         if self.estimator is not None:
-            return fit_given(self.estimator, self.X, y, self.groups, rows)
-        X = self.X if len(rows) == len(y) else self.X[rows]
-        if not tune:
-            return _trained_again(member, X, y[rows])
-        return fit_copy(member, X, y[rows], None if self.groups is None else self.groups[rows])
+            return fit_given(self.estimator, X, y[rows], groups)
+        return fit_copy(member, X, y[rows], groups) if tune else _trained_again(member, X, y[rows])
 
     def scores(self, member: BaseEstimator, rows: Indices) -> Matrix:
         return scores_of(member, _safe_indexing(self.X, rows), self.classes)

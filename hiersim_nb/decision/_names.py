@@ -18,10 +18,10 @@ from joblib import cpu_count
 from numpy.typing import ArrayLike
 from sklearn.preprocessing import normalize
 
-from .._core.arrays import Features, Matrix
 from .._core.estimators import ScoreClassifier
 from .._core.messages import progress_bar
 from .._core.registry import TEXT_NETWORK
+from .._core.types import Features, Matrix
 from .._core.validation import with_prototypes
 from ._whitened import name_logits
 from ..errors import InputError
@@ -34,10 +34,8 @@ from ..taxonomy.tree import Taxonomy
 # %% ../../nbs/3_library/18_names.ipynb #20266d93
 def _phrases(names: Iterable[str]) -> list[str]:
     """Return up to three names as plain words. "cat, true cat" is two."""
-    parts = [
-        re.sub(r"(?<=[a-z])(?=[A-Z])|[-_/]", " ", x) for name in names for x in name.split(",")
-    ]
-    parts = list(dict.fromkeys(" ".join(part.lower().split()) for part in parts))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[-_/]", " ", ",".join(names))
+    parts = list(dict.fromkeys(" ".join(part.lower().split()) for part in spaced.split(",")))
     return [part for part in parts if part and not re.search(r"\d{3}|^\W*\d+$", part)][:3]
 
 
@@ -72,21 +70,15 @@ def name_prototypes(
     """
     from tokenizers import Tokenizer
 
-    if not knows_names(network) or not (
-        own := published(source := os.fspath(network.model), network.revision_)
-    ):
+    own = published(os.fspath(network.model), network.revision_) if knows_names(network) else None
+    if own is None:
         raise InputError(f"Names need an image and text network, such as {TEXT_NETWORK}.")
-    files = [fetch(source, network.revision_, f"tokenizer{end}.json") for end in ["", "_config"]]
-    tower, padding = (
-        read_tower(own.folder, own.config, "text"),
-        read_settings(files[1])["pad_token"],
-    )
-    tokenizer, length = (
-        Tokenizer.from_str(json.dumps(read_settings(files[0]))),
-        len(tower["positions"]),
-    )
+    tower, names = read_tower(own.folder, own.config, "text"), ["tokenizer", "tokenizer_config"]
+    files = (fetch(os.fspath(network.model), network.revision_, f"{x}.json") for x in names)
+    vocabulary, settings = map(read_settings, files)
+    tokenizer, length = Tokenizer.from_str(json.dumps(vocabulary)), len(tower["positions"])
     tokenizer.enable_truncation(length)
-    tokenizer.enable_padding(length=length, pad_id=tokenizer.token_to_id(padding))
+    tokenizer.enable_padding(length=length, pad_id=tokenizer.token_to_id(settings["pad_token"]))
     model, weights = text_layout(tower).model(apart=True)
     run = open_session(model.SerializeToString(), weights, threads=cpu_count())
     labels, rows = list(taxonomy.leaves if labels is None else labels), []

@@ -13,15 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.neighbors import NearestNeighbors
 
-from hiersim_nb._core.arrays import (
-    Features,
-    Indices,
-    Labels,
-    LabelsLike,
-    Matrix,
-    sketch,
-    spread_out,
-)
+from .._core.arrays import sketch, spread_out
+from .._core.types import Features, Indices, Labels, LabelsLike, Matrix
 from ..taxonomy._ancestors import Ancestors, allowed_classes
 from ..taxonomy.tree import Taxonomy
 

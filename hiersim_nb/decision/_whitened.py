@@ -21,23 +21,12 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
-from hiersim_nb._core.arrays import (
-    Features,
-    Folds,
-    Indices,
-    Labels,
-    Matrix,
-    Vector,
-    block_ends,
-    dense_rows,
-    in_batches,
-    spread_out,
-)
+from .._core.arrays import block_ends, dense_rows, in_batches, spread_out
 from .._core.cross_validation import CrossValidation, make_folds, searching
 from .._core.estimators import ScoreClassifier
 from .._core.options import check_memory, check_number, check_option, check_positive
 from .._core.standardising import gaussian
-from .._core.tags import TagMatrix
+from .._core.types import Features, Folds, Indices, Labels, Matrix, TagMatrix, Vector
 from .._core.validation import check_training_data, with_prototypes
 from ._calibration import fit_weights, log_loss
 from ._distances import group_rows
@@ -360,10 +349,8 @@ class WhitenedKernelRidge(ScoreClassifier):
         """Return how often the names alone are right, on a scale from chance to 1."""
         if self.prototypes is None:
             return 0.0
-        logits, chance = (
-            name_logits(X, self.prototypes.loc[self.classes_].to_numpy()),
-            1 / len(self.classes_),
-        )
+        logits = name_logits(X, self.prototypes.loc[self.classes_].to_numpy())
+        chance = 1 / len(self.classes_)
         return max(float(np.mean(logits.argmax(axis=1) == y)) - chance, 0) / (1 - chance)
 
     def _ridge(
@@ -374,21 +361,18 @@ class WhitenedKernelRidge(ScoreClassifier):
             vectors = self.prototypes.loc[self.classes_].to_numpy()
             worth = self._worth_of_names(X[rows], y[rows])
             prior = Prior(prior.frequency, vectors, np.where(sums.yy > 0, chosen.trust, worth))
-            spared = (
-                orth((vectors - vectors.mean(axis=0)).T) * min(1.25 * chosen.trust, 0.85) ** 0.5
-            )
+            share = min(1.25 * chosen.trust, 0.85)
+            spared = orth((vectors - vectors.mean(axis=0)).T) * share**0.5
         whitening = class_whitening(sums, scale, chosen.shrinkage, spared)
         return _train(X, y, rows, whitening, chosen.alpha, prior)
 
-    def _first_settings(self, n_blocks: int) -> _Settings:
-        """Check the options, and return them with a first guess for each that is "auto"."""
+    def _first_settings(self, n: int) -> _Settings:
+        """Check the options for `n` blocks, and return them with a guess for each "auto"."""
         weights = self.block_weights
         if isinstance(weights, str) and weights == "auto":
-            weights = [1.0] + [1.0 if self.prototypes is None else 0.5] * (n_blocks - 1)
-        kind, wanted = list | tuple | np.ndarray, f"a list of {n_blocks} weights, not all zero"
-        check_option(
-            "block_weights", weights, kind, lambda w: len(w) == n_blocks and any(w), wanted
-        )
+            weights = [1.0] + [1.0 if self.prototypes is None else 0.5] * (n - 1)
+        kind, wanted = list | tuple | np.ndarray, f"a list of {n} weights, not all zero"
+        check_option("block_weights", weights, kind, lambda w: len(w) == n and any(w), wanted)
         for weight in weights:
             check_number("Each of block_weights", weight, 0, 1e6)
         shrinkage = 1.0 if self.shrinkage == "auto" else self.shrinkage

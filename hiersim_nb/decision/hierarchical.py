@@ -21,7 +21,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import (
     Tags,
     _safe_indexing,
-    assert_all_finite,
     check_consistent_length,
     column_or_1d,
     get_tags,
@@ -29,26 +28,14 @@ from sklearn.utils import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hiersim_nb._core.arrays import (
-    Features,
-    Indices,
-    Labels,
-    Matrix,
-    Seed,
-    Vector,
-    dense_rows,
-    even_slices,
-    sketch,
-    spread_out,
-    tells_apart,
-)
+from .._core.arrays import dense_rows, even_slices, sketch, spread_out, tells_apart
 from .._core.blocks import Blocks, is_dask
 from .._core.cross_validation import make_folds
 from .._core.estimators import ScoreClassifier, last_step
 from .._core.messages import quote_some, report_trained_on
 from .._core.options import check_choice, check_estimator_option
-from .._core.results import Answers
 from .._core.trees import flat_tree
+from .._core.types import Answers, Features, Indices, Labels, Matrix, Seed, Vector
 from hiersim_nb._core.validation import (
     as_input_error,
     as_matrix,
@@ -179,9 +166,8 @@ class HierarchicalClassifier(ScoreClassifier):
             vague |= frozen & partial_rows(labels, self.taxonomy, known) & ~np.isin(labels, known)
         self._set_classes(labels[~vague], known)
         if not len(labels):
-            self.estimators_: Members = {
-                "names": NameClassifier(self.prototypes).fit(X, self.classes_)
-            }
+            by_name = NameClassifier(self.prototypes).fit(X, self.classes_)
+            self.estimators_: Members = {"names": by_name}
             return
         names, strata, counts = np.unique(labels, return_inverse=True, return_counts=True)
         if not len(known) and len(tiny := np.intersect1d(names[counts <= 2], self.classes_)):
@@ -226,7 +212,6 @@ class HierarchicalClassifier(ScoreClassifier):
         with as_input_error():
             X, y = validate_data(self, X, y, skip_check_array=True)  # X may be paths, or anything
             X, y = indexable(X, column_or_1d(y, warn=True))
-            assert_all_finite(y, input_name="y")
         if not len(y):
             raise InputError("There are no labels to train on.")
         known = self.estimator.classes_ if isinstance(self.estimator, FrozenEstimator) else known
@@ -241,9 +226,7 @@ class HierarchicalClassifier(ScoreClassifier):
         self.classes_ = np.union1d(labels, known) if len(known) else np.unique(labels)
         self.cost_ = class_cost(self.classes_, self.taxonomy, self.cost)
         self.taxonomy_, self.class_nodes_, self.nodes_ = _place(self.classes_, self.taxonomy)
-        counts = 1.0 + np.bincount(
-            np.searchsorted(self.classes_, labels), minlength=len(self.cost_)
-        )
+        counts = 1.0 + np.bincount(self.classes_.searchsorted(labels), minlength=len(self.cost_))
         if self.prototypes is not None:  # a class without photographs need not be rare
             counts[counts == 1] = counts.mean()
         self.log_prior_, self.weights_ = np.log(counts / counts.sum()), np.array([1.0, 0.0])
@@ -413,10 +396,9 @@ class HierarchicalClassifier(ScoreClassifier):
             top = np.flatnonzero(shares > 1 - 1e-9)[-1]  # the lowest node above all allowed classes
             if self.calibration_:
                 held_out, y, places = self.calibration_
-                kept, nodes = allowed[y], self.class_nodes_[y]
-                scores = self._nonconformity(
-                    restrict(held_out[kept], allowed), nodes[kept], allowed
-                )
+                kept = allowed[y]
+                nodes = self.class_nodes_[y[kept]]
+                scores = self._nonconformity(restrict(held_out[kept], allowed), nodes, allowed)
                 trials = Trials(np.sort(scores), *self.trials_[:, places[kept][np.argsort(scores)]])
         thresholds = trials.thresholds(distances[1], accuracy)
         if np.isinf(thresholds).all() and accuracy < 1 and allowed.sum() > 1:
@@ -477,9 +459,8 @@ class HierarchicalClassifier(ScoreClassifier):
 
     def predict_proba(self, X: Features, *, allow: _Allow = None) -> Matrix:
         """Return the calibrated probability of each class, (n, c); 0 for those not allowed."""
-        return np.concatenate(
-            [np.asarray(own.probabilities) for own in self._answers(X, allow, None)]
-        )
+        batches = self._answers(X, allow, None)
+        return np.concatenate([np.asarray(own.probabilities) for own in batches])
 
     def predict_node_proba(self, X: Features, *, allow: _Allow = None) -> Matrix:
         """Return the probability of each of `nodes_`: the sum of its children's.
@@ -515,7 +496,5 @@ def predict_node(
     """Call `predict_node` of a `HierarchicalClassifier`, also in a pipeline or a search."""
     last, X = last_step(model, X)
     if not hasattr(last, "predict_node"):
-        raise InputError(
-            f"predict_node needs a HierarchicalClassifier, not a {type(last).__name__}."
-        )
+        raise InputError(f"predict_node needs a HierarchicalClassifier, not {type(last).__name__}.")
     return np.asarray(last.predict_node(X, accuracy, allow=allow))

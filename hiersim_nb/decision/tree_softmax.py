@@ -18,16 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import cholesky, eigh, solve_triangular
 from scipy.special import softmax
 
-from hiersim_nb._core.arrays import (
-    Features,
-    Indices,
-    Matrix,
-    Vector,
-    dense_rows,
-    even_slices,
-    in_batches,
-    linear_scores,
-)
+from .._core.arrays import dense_rows, even_slices, in_batches, linear_scores
 from .._core.cross_validation import CrossValidation, search_scale, searching
 from .._core.estimators import ScoreClassifier
 from .._core.messages import progress_bar, solver_failure, warn_unconverged
@@ -39,8 +30,8 @@ from hiersim_nb._core.options import (
     check_positive,
 )
 from .._core.parallel import over_blocks, own_threads
-from .._core.results import Answers
 from .._core.standardising import Standardised, default_gamma, kernel_matrix
+from .._core.types import Answers, Features, Indices, Matrix, Vector
 from .._core.validation import check_training_data
 from ._calibration import log_loss
 from ..similarity._base import class_cost, standardised_folds

@@ -8,8 +8,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import FilePath, Matrix, Pixels, scratch_matrix
+from .._core.arrays import scratch_matrix
 from .._core.options import RUN_OPTIONS
+from .._core.types import FilePath, Matrix, Pixels
 from .._io.cache import FeatureCache
 from .._io.images import ImageLike, decode_image, image_list, map_batches
 

@@ -3,35 +3,30 @@
 A bundle holds both: a line of notes in JSON, and then the graph.
 """
 
-from ._transformer import ACTIVATIONS
-from ._transformer import FAMILIES
-from ._weights import fetch
-from ._weights import read_settings
-from ._transformer import read_tower
-from ._transformer import image_layout
-from ._transformer import Layout
-from pathlib import Path
-from typing import NamedTuple
-from ._transformer import joined
-from ._transformer import centre_weights
-from ._transformer import prepare
-from collections.abc import Sequence
-from typing import Self
-from collections.abc import Callable
-from typing import Any
-from collections.abc import Mapping
-from PIL import Image
 import json
 import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
-from .._core.arrays import Matrix
+from .._core.types import Matrix
 from .._io.images import ImageLike, to_pixels
 from ..errors import InputError
-from ._weights import Settings
-from numpy.typing import NDArray
-from typing import TYPE_CHECKING
+from ._transformer import (
+    ACTIVATIONS,
+    FAMILIES,
+    Layout,
+    centre_weights,
+    image_layout,
+    joined,
+    prepare,
+    read_tower,
+)
+from ._weights import Settings, fetch, read_settings
 
 if TYPE_CHECKING:
     from onnx import ModelProto

@@ -3,20 +3,13 @@
 Those take seconds to import, so that waits until such a network is needed.
 """
 
-from ._graph import bundle_entry
-from ._graph import recipe_of
-from collections.abc import Callable
-from ._transformer import squeezed
-from ._transformer import prepare
-from ._graph import published
-from ._weights import fetch
 import inspect
 import json
 import os
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -25,10 +18,13 @@ from unittest.mock import patch
 import numpy as np
 from PIL import Image
 
-from .._core.arrays import Pixels
 from .._core.messages import quote_some
+from .._core.types import Pixels
 from .._io.images import ImageLike, to_pixels
 from ..errors import InputError
+from ._graph import bundle_entry, published, recipe_of
+from ._transformer import prepare, squeezed
+from ._weights import fetch
 
 Tensor: TypeAlias = Any  # torch's, which is optional
 _INSTALL = "the extra 'deep' (hiersim_nb[deep]). In a clone, run: pip install '.[deep]'"
@@ -60,12 +56,6 @@ def _quiet_transformers() -> Iterator[Any]:
         logging.set_verbosity(level)
         if bars:
             logging.enable_progress_bar()
-
-
-
-
-
-
 
 
 class Network:
@@ -148,7 +138,8 @@ class Network:
         for picture in [probe_image()[:101], probe_image()[:, :47], probe_image()[:150]]:
             pixels, *more = self.prepare(picture, whole).values()
             ours = None if more or "size" not in recipe else prepare(picture, recipe)
-            if ours is None or ours.shape != pixels.shape or np.abs(ours - pixels.numpy()).max() > 1e-4:
+            alike = ours is not None and ours.shape == pixels.shape
+            if not alike or np.abs(ours - pixels.numpy()).max() > 1e-4:
                 raise InputError(f"The preprocessing of {self.source} needs transformers itself.")
         module = torch.nn.Module()
         module.model, module.forward = self.model, function

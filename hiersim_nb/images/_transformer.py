@@ -18,7 +18,8 @@ from PIL import Image
 from safetensors import SafetensorError, safe_open
 from sklearn.preprocessing import normalize
 
-from .._core.arrays import WIDEST_BLOCK, Matrix, Pixels
+from .._core.arrays import WIDEST_BLOCK
+from .._core.types import Matrix, Pixels
 from ..errors import InputError
 from ._weights import Settings
 
@@ -150,17 +151,15 @@ class Layout:
         rounded = np.rint(W / step).astype(np.int8)
         if not name.endswith("narrow"):
             return self("DynamicQuantizeMatMul", X, rounded, step, "", bias)
-        top = self(
-            "Add", self("ReduceMax", self("Abs", X), axes=[-1]), np.array([1e-6], np.float32)
-        )
+        largest = self("ReduceMax", self("Abs", X), axes=[-1])
+        top = self("Add", largest, np.array([1e-6], np.float32))
         product = self("DynamicQuantizeMatMul", self("Div", X, top), rounded, step)
         return self("Add", self("Mul", product, top), bias)
 
     def norm(self, name: str, X: str) -> str:
-        w, epsilon = self.tower, self.tower.config["layer_norm_eps"]
-        return self(
-            "LayerNormalization", X, w[f"{name}.weight"], w[f"{name}.bias"], epsilon=epsilon
-        )
+        gain, bias = self.tower[f"{name}.weight"], self.tower[f"{name}.bias"]
+        epsilon = self.tower.config["layer_norm_eps"]
+        return self("LayerNormalization", X, gain, bias, epsilon=epsilon)
 
     def attention(self, k: object, asking: _Input, X: str, int8: bool = False) -> str:
         Q = self.linear(f"{k}.query", asking, int8)
@@ -192,19 +191,15 @@ class Layout:
         from onnx import TensorProto, helper, numpy_helper
 
         large = {name: A for name, A in self.constants.items() if apart and A.size > 1000}
-        tensors = [
-            numpy_helper.from_array(A, n) for n, A in self.constants.items() if n not in large
-        ]
-        for name, A in large.items():
-            kind, place = helper.np_dtype_to_tensor_dtype(A.dtype), TensorProto.EXTERNAL
-            tensors.append(
-                TensorProto(name=name, data_type=kind, dims=A.shape, data_location=place)
-            )
-            tensors[-1].external_data.add(key="location", value="memory")
-        numbered = enumerate(self.nodes, start=1)
-        nodes = [
-            helper.make_node(kind, names, [f"n{k}"], **more) for k, (kind, names, more) in numbered
-        ]
+        tensors, nodes = [], []
+        for name, A in self.constants.items():
+            tensors.append(tensor := numpy_helper.from_array(A[:0] if name in large else A, name))
+            if name in large:
+                tensor.dims[0], tensor.data_location = len(A), TensorProto.EXTERNAL
+                tensor.ClearField("raw_data")
+                tensor.external_data.add(key="location", value="memory")
+        for k, (kind, names, more) in enumerate(self.nodes, start=1):
+            nodes.append(helper.make_node(kind, names, [f"n{k}"], **more))
         used = sorted(_INPUTS.keys() & {name for node in nodes for name in node.input})
         inputs = [helper.make_tensor_value_info(name, *_INPUTS[name]) for name in used]
         outputs = [helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in self.outputs]

@@ -18,7 +18,7 @@ _PINNED = {
 
 
 def fetch(source: str, revision: str | None, name: str) -> Path:
-    """Return the place of one of a network's files. It need not exist, unless we pin that network."""
+    """Return the place of one of a network's files. It need not exist, unless it is pinned."""
     if Path(source).is_dir():
         return Path(source, name)
     with warnings.catch_warnings(action="ignore"):  # in Jupyter, tqdm asks for widgets

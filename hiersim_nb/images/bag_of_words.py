@@ -20,8 +20,9 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, NDArray
 from sklearn.cluster import MiniBatchKMeans
 
-from .._core.arrays import FilePath, Indices, Matrix, Pixels, Seed, Vector, even_slices
+from .._core.arrays import even_slices
 from .._core.options import check_integer, check_limit, check_number, check_option
+from .._core.types import FilePath, Indices, Matrix, Pixels, Seed, Vector
 from .._core.validation import make_rng
 from .._io.cache import FeatureCache
 from .._io.images import ImageLike, image_list, map_batches, to_pixels

@@ -18,10 +18,10 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Features, FilePath, Matrix, Pixels, Seed
 from .._core.messages import quote_some
 from .._core.options import check_integer, check_option
 from .._core.registry import FEATURES, build
+from .._core.types import Features, FilePath, Matrix, Pixels, Seed
 from .._core.validation import check_features
 from .._io.images import ImageLike, to_pixels
 from ..errors import InputError

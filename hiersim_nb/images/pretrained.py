@@ -20,9 +20,10 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from attrs import define, field
 
-from .._core.arrays import WIDEST_BLOCK, FilePath, Matrix, Vector, in_batches
+from .._core.arrays import WIDEST_BLOCK, in_batches
 from .._core.options import check_choice, check_integer, check_option
 from .._core.parallel import dask_backend, on_worker
+from .._core.types import FilePath, Matrix, Vector
 from .._io.cache import digest
 from .._io.images import ImageLike, image_list, to_pixels
 from ..errors import InputError
@@ -110,9 +111,7 @@ def _fingerprint(network: Network | Published) -> Vector:
     except Exception as error:  # each architecture has errors of its own
         raise InputError(f"The network does not turn an image into features: {error}") from error
     if not np.allclose(one, again, atol=1e-4) or np.allclose(one, other, atol=1e-6):
-        raise InputError(
-            "The network gives features that are random, or the same for all pictures."
-        )
+        raise InputError("The network gives features that are random, or the same for all.")
     return np.asarray(one)
 
 # %% ../../nbs/3_library/10_pretrained.ipynb #886fc564

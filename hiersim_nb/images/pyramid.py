@@ -14,8 +14,9 @@ import cv2
 import numpy as np
 from attrs import define, field
 
-from .._core.arrays import Indices, Matrix, Pixels, Vector, even_slices
+from .._core.arrays import even_slices
 from .._core.parallel import compiled
+from .._core.types import Indices, Matrix, Pixels, Vector
 from .._io.images import ImageLike
 from .bag_of_words import DenseSiftBow, dense_sift
 

@@ -22,11 +22,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.metrics import make_scorer
 
-from .._core.arrays import Features, Indices, Labels, LabelsLike, Matrix, Vector
 from .._core.estimators import model_scores, score_matrix
 from .._core.messages import quote_some
 from .._core.options import check_integer
 from .._core.trees import label_text, loosely, node_depths
+from .._core.types import Features, Indices, Labels, LabelsLike, Matrix, Vector
 from .._core.validation import check_taxonomy
 from ..errors import InputError
 from .tagging import wilson_interval

@@ -13,8 +13,8 @@ import pandas as pd
 from scipy.stats import t as student
 from sklearn.metrics import label_ranking_average_precision_score
 
-from .._core.arrays import Indices, LabelsLike, Matrix, Vector
-from .._core.tags import TagMatrix, TagsLike, indicator_matrix, tag_form, zero_one_matrix
+from .._core.tags import indicator_matrix, tag_form, zero_one_matrix
+from .._core.types import Indices, LabelsLike, Matrix, TagMatrix, TagsLike, Vector
 from ..errors import InputError
 
 # %% ../../nbs/4_toolkit/06_tag_measures.ipynb #180aa6ea

@@ -9,8 +9,8 @@ __all__ = ['QuadraticStep', 'hinge_prox']
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 
-from .._core.arrays import Matrix, Vector
 from .._core.parallel import compiled
+from .._core.types import Matrix, Vector
 
 # %% ../../nbs/3_library/04_admm.ipynb #147cf5f9
 class QuadraticStep:

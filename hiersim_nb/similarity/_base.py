@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike
 from scipy.linalg import qr
 from scipy.sparse import issparse
 
-from .._core.arrays import Features, Indices, Labels, Matrix, Seed
 from .._core.cross_validation import CrossValidation, make_folds, search_scale, searching
 from .._core.estimators import ScoreClassifier
 from .._core.messages import quote_some
 from .._core.options import check_choice, check_positive
 from .._core.standardising import Standardised
 from .._core.trees import flat_tree, label_text
+from .._core.types import Features, Indices, Labels, Matrix, Seed
 from .._core.validation import check_cost, check_taxonomy, check_training_data, make_rng
 from ..errors import InputError
 from ..taxonomy.tree import Taxonomy
@@ -69,9 +69,7 @@ def standardised_folds(
     if not issparse(X) and X.shape[1] > max(2 * len(y), 6144):
         # Linear models see only the rows' dot products, and n columns can have the same ones.
         X = np.ascontiguousarray(qr(X.T, mode="raw", check_finite=False)[1].T)
-    folds = [
-        (Standardised(X, train, rescale), rows) for train, rows in make_folds(y, n_folds, groups)
-    ]
+    folds = [(Standardised(X, a, rescale), b) for a, b in make_folds(y, n_folds, groups)]
     if not folds:
         message = "No class has a row to spare for validation, so nothing is tuned."
         warnings.warn(message, stacklevel=4)

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
-from .._core.arrays import Indices, Matrix, Vector, centre_rows
+from .._core.arrays import centre_rows
 from .._core.messages import progress_bar, reporting_failure
 from .._core.parallel import compiled, over_blocks, own_threads
+from .._core.types import Indices, Matrix, Vector
 from ..errors import InputError
 from ._admm_steps import QuadraticStep, hinge_prox
 from .problem import Problem, Progress, Solution, lower_bounds, relative_gap

@@ -11,9 +11,10 @@ from typing import ClassVar
 import numpy as np
 from attrs import define
 
-from .._core.arrays import Features, Indices, Matrix, linear_scores
+from .._core.arrays import linear_scores
 from .._core.options import check_choice, check_number
 from .._core.standardising import Standardised
+from .._core.types import Features, Indices, Matrix
 from ._base import ROUGH_TOL, TunedClassifier
 from .admm import check_admm_mu, solve_admm
 from .embedding import SemanticEmbedding, SolverOptions

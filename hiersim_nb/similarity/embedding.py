@@ -16,19 +16,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from hiersim_nb._core.arrays import (
-    Features,
-    Indices,
-    Matrix,
-    Seed,
-    Vector,
-    even_slices,
-    linear_scores,
-)
+from .._core.arrays import even_slices, linear_scores
 from .._core.messages import BarUpdater, progress_bar, warn_unconverged
 from .._core.options import check_integer, check_positive
 from .._core.parallel import compiled, in_parallel, over_blocks, own_threads
 from .._core.standardising import Standardised
+from .._core.types import Features, Indices, Matrix, Seed, Vector
 from .._core.validation import check_new_features, check_training_data, make_rng
 
 # %% ../../nbs/3_library/02_embedding.ipynb #eef6201a

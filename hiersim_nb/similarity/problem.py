@@ -17,10 +17,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._core.arrays import Indices, Matrix, even_slices
+from .._core.arrays import even_slices
 from .._core.messages import progress_bar, solver_failure, warn_unconverged
 from .._core.options import check_choice, check_positive
 from .._core.parallel import over_blocks, own_threads
+from .._core.types import Indices, Matrix
 from .._core.validation import check_problem
 from ..errors import InputError
 from ..paper import subgradient

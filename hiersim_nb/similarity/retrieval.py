@@ -16,8 +16,8 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Features, Indices, Matrix
 from .._core.options import check_estimator_option, check_integer, check_number
+from .._core.types import Features, Indices, Matrix
 from ..errors import InputError
 from .classifier import SimilarityClassifier
 

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import FilePath
+from .._core.types import FilePath
 from .._io.files import replacing
 from ..errors import InputError
 from ._encoding import Encoder, decode
@@ -30,9 +30,7 @@ def write_model(model: Any, file: BinaryIO, home: Path) -> None:
         check_is_fitted(model)
     except (NotFittedError, TypeError):
         raise InputError("Only a fitted model can be saved: save(model, path).") from None
-    versions = {
-        name: import_module(name).__version__ for name in ["hiersim_nb", "numpy", "sklearn"]
-    }
+    versions = {x: import_module(x).__version__ for x in ["hiersim_nb", "numpy", "sklearn"]}
     manifest = {"format": "hiersim", "version": VERSION, "saved_by": versions, "model": encoded}
     with zipfile.ZipFile(file, "w") as archive:  # without dates, one model always gives one file
         archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(manifest))

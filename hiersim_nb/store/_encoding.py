@@ -16,7 +16,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from .._core.options import RUN_OPTIONS
 from .._core.registry import CLASSIFIERS, FEATURES, TAGGERS, UNNAMED, import_class
-from .._core.results import Bursts, Report
+from .._core.types import Bursts, Report
 from .._io.cache import Entries, default_cache
 from ..errors import InputError
 from ..taxonomy.tree import Taxonomy
@@ -106,9 +106,8 @@ class Encoder:
         if folder.is_dir():  # so that this machine still finds it after the model has moved
             with closing(Entries(default_cache())) as cache:
                 cache.write(f"folder of {weights}", os.fsencode(folder))
-        near = any(
-            top.name and folder.is_relative_to(top) for top in [self.home, *self.home.parents]
-        )
+        tops = [self.home, *self.home.parents]
+        near = any(top.name and folder.is_relative_to(top) for top in tops)
         place = Path(os.path.relpath(folder, self.home)).as_posix() if near else folder.name
         return {"folder": [place, weights]}
 

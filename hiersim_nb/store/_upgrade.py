@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from .._core.estimators import Model
-from .._core.results import Bursts, Report
+from .._core.types import Bursts, Report
 from ..decision._distances import plain_trials
 from ..metrics.classification import summarise
 

@@ -1,26 +1,32 @@
 """The taggers' base classes: one input kernel and one set of decoders, for a fair comparison."""
 
-from ._decoding import CERTAIN
-from .._core.arrays import Vector
-from collections.abc import Iterable
-from ._tree import find_headings
-from numpy.typing import NDArray
-from typing import TypeAlias
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 from attrs import define, field
+from numpy.typing import NDArray
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Features, Indices, Labels, Matrix, Seed, dense_rows, even_slices
+from .._core.arrays import dense_rows, even_slices
 from .._core.estimators import Model
 from .._core.messages import reporting_failure
 from .._core.options import check_choice, check_integer, check_memory, check_number, check_positive
-from .._core.results import Answers, Report
 from .._core.standardising import KERNELS, default_gamma, kernel_matrix
-from .._core.tags import TagMatrix, TagsLike, from_tag_matrix, tag_form, to_tag_matrix
+from .._core.tags import from_tag_matrix, tag_form, to_tag_matrix
+from .._core.types import (
+    Answers,
+    Features,
+    Indices,
+    Labels,
+    Matrix,
+    Report,
+    Seed,
+    TagMatrix,
+    TagsLike,
+    Vector,
+)
 from .._core.validation import (
     check_features,
     check_magnitude,
@@ -32,9 +38,9 @@ from ..decision._whitened import tag_whitening, whiten
 from ..errors import InputError
 from ..metrics.tagging import tag_scores
 from ..taxonomy.tree import Taxonomy
-from ._decoding import balance_scores, choose_tags, threshold_for
+from ._decoding import CERTAIN, balance_scores, choose_tags, threshold_for
 from ._kernels import distinct_sets, tag_codes
-from ._tree import implied_tags, parents_first, with_ancestors
+from ._tree import find_headings, implied_tags, parents_first, with_ancestors
 from .dual import Kernel
 
 Decoded: TypeAlias = tuple[TagMatrix, Matrix, Matrix | None]  # answers, scores, probabilities
@@ -113,7 +119,9 @@ class Tagger(Model):
         answers = [self.classes_[row].tolist() for row in self._decode(X)[0]]
         return tag_scores(truth, answers)["pooled_f1"]
 
-    def _training_data(self, X: Features, y: TagsLike, more: Sequence[str] = ()) -> tuple[Matrix, TagMatrix]:
+    def _training_data(
+        self, X: Features, y: TagsLike, more: Sequence[str] = ()
+    ) -> tuple[Matrix, TagMatrix]:
         """Return the features and the tags, with columns also for `more` that no image has."""
         self.report_ = Report()
         if tag_form(y := [*y, list(more)] if more else y) != "lists" and more:
@@ -160,9 +168,7 @@ class KernelTagger(Tagger):
     _bytes_a_pair = 8  # of memory, while training
     _sharpness = 2.0  # of the default Gaussian kernel
     _penalty = "C"  # the option that the default tagger tunes
-    _readouts: ClassVar[Sequence[Mapping[str, object]]] = [
-        {}
-    ]  # and the ways to score that it tries
+    _readouts: ClassVar[Sequence[Mapping[str, object]]] = [{}]  # the ways to score that it tries
     _absent = 0.0  # the score of a tag for which there is no evidence
 
     def _solve(self, K: Matrix, Y: TagMatrix) -> None:

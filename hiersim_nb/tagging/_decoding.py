@@ -13,8 +13,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from .._core.arrays import Matrix, Vector
-from .._core.tags import TagMatrix
+from .._core.types import Matrix, TagMatrix, Vector
 
 # %% ../../nbs/3_library/25_decoding.ipynb #b684de75
 def tag_vote(weights: Matrix, sets: TagMatrix) -> Matrix:

@@ -10,9 +10,8 @@ import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.preprocessing import normalize
 
-from .._core.arrays import Indices, Matrix, Vector
 from .._core.standardising import gaussian
-from .._core.tags import TagMatrix
+from .._core.types import Indices, Matrix, TagMatrix, Vector
 
 # %% ../../nbs/3_library/23_kernels.ipynb #ad2176a4
 def distinct_sets(Y: TagMatrix) -> tuple[TagMatrix, Indices]:
@@ -28,9 +27,8 @@ def tag_codes(
 ) -> Matrix:
     """Return psi for each set. A tag that is always or never on has no part in it."""
     variance = frequency * (1 - frequency)
-    return np.asarray(
-        normalize(scale * (sets - frequency) / np.where(variance > 0, variance, 1) ** weighting)
-    )
+    spread = np.where(variance > 0, variance, 1) ** weighting
+    return np.asarray(normalize(scale * (sets - frequency) / spread))
 
 # %% ../../nbs/3_library/23_kernels.ipynb #4b242a35
 def _whiten(sets: TagMatrix, share: Vector, shrinkage: float) -> Matrix:

@@ -12,9 +12,8 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import Indices, Labels, Matrix, Vector
-from .._core.tags import TagMatrix
 from .._core.trees import ROOT, SEPARATOR, label_text, path_nodes
+from .._core.types import Indices, Labels, Matrix, TagMatrix, Vector
 from ..errors import InputError
 from ._decoding import CERTAIN
 from ..taxonomy._ancestors import Ancestors

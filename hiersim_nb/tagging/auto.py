@@ -8,7 +8,6 @@ __all__ = ['NameEvidence', 'AutoTagger']
 # %% ../../nbs/3_library/28_default_tagger.ipynb #2dbae1fa
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -24,22 +23,21 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hiersim_nb._core.arrays import (
+from .._core.arrays import can_whiten, centre_rows, dense_rows
+from .._core.cross_validation import CrossValidation, make_folds, search_scale, searching
+from .._core.options import check_choice, check_integer, check_option
+from .._core.registry import TAGGERS, build
+from .._core.standardising import default_gamma, gaussian
+from hiersim_nb._core.types import (
     Features,
     Folds,
     Indices,
     Matrix,
     Seed,
+    TagMatrix,
+    TagsLike,
     Vector,
-    can_whiten,
-    centre_rows,
-    dense_rows,
 )
-from .._core.cross_validation import CrossValidation, make_folds, search_scale, searching
-from .._core.options import check_choice, check_integer, check_option
-from .._core.registry import TAGGERS, build
-from .._core.standardising import default_gamma, gaussian
-from .._core.tags import TagMatrix, TagsLike
 from .._core.validation import check_new_features, make_rng, with_prototypes
 from ..decision._distances import group_tagged
 from ..decision._whitened import name_logits, tag_whitening, whiten
@@ -216,9 +214,8 @@ class _Search:
                     break
                 loss = new
             if loss < to_beat + 0.01:
-                _tune(
-                    self.start(method), build(TAGGERS, method)._penalty, partial(self.loss, method)
-                )
+                penalty = build(TAGGERS, method)._penalty
+                _tune(self.start(method), penalty, partial(self.loss, method))
             _, settings, fits = self.best
             best = max(self.read(method, settings, fits, few=loss > to_beat + 0.03), key=score)
             defaults = fits[0][0]._readouts[0]
@@ -354,11 +351,8 @@ class AutoTagger(Tagger):
         X, Y = self._training_data(X, y, named)
         self.exclusive_, names = exclusive_groups(Y, self.edges_) if len(Y) else [], None
         if self.prototypes is not None:
-            columns = (
-                tree_columns(named, self.taxonomy)[1]
-                if self.taxonomy
-                else np.searchsorted(self.classes_, named)
-            )
+            tree = self.taxonomy
+            columns = tree_columns(named, tree)[1] if tree else self.classes_.searchsorted(named)
             names = NameEvidence(columns, self.prototypes.loc[named].to_numpy())
         self.names_ = names and names._asdict()
         if not len(Y):
@@ -372,9 +366,7 @@ class AutoTagger(Tagger):
         approximate = self.n_components is not None and self.n_components < len(X)
         rows = np.sort(rng.permutation(len(X))[:_SAMPLE]) if approximate else slice(None)
         if not (folds := make_folds(np.zeros(len(Y[rows]), int), self.cv, groups[rows], rng)):
-            raise InputError(
-                f"Choosing a tagger needs two images or more, but got {len(Y)} sample."
-            )
+            raise InputError(f"Choosing a tagger needs two images, but got {len(Y)} sample.")
         with searching("Choosing a tagger", self.verbose) as progress:
             self.cv_results_, raw = _Search(self, X[rows], Y[rows], folds, progress).run(methods)
         best, held_out = self.cv_results_[0], np.concatenate([own for _, own in folds])
@@ -391,9 +383,8 @@ class AutoTagger(Tagger):
         if names:
             p = TagCurve(**self.calibration_).probabilities(raw)
             self.names_ = names.fitted(p, X[held_out], Y[held_out])._asdict()
-        self.decoding_, f1 = self._choose_decoding(
-            self._probabilities(X[held_out], raw), Y[held_out]
-        )
+        p = self._probabilities(X[held_out], raw)
+        self.decoding_, f1 = self._choose_decoding(p, Y[held_out])
         measures = {key: f1[key] for key in ["pooled_f1", "per_tag_f1"]}
         self.report_.held_out = {"n_images": len(held_out), **measures}
         return self
@@ -411,17 +402,12 @@ class AutoTagger(Tagger):
             return None, winner
         elif settings["decoder"] == "top_k":
             ks, thresholds = [settings["k"]], []
-        tried = (
-            _cuts({"balance": b}, self._scores(p, b)[1][:, counted], ks, thresholds)
-            for b in balances
-        )
-        [best] = _best_of_each(chain.from_iterable(tried), Y[:, counted], scoring)
+        scores = ((b, self._scores(p, b)[1][:, counted]) for b in balances)
+        tried = (cut for b, F in scores for cut in _cuts({"balance": b}, F, ks, thresholds))
+        [best] = _best_of_each(tried, Y[:, counted], scoring)
         del best["settings"]["decoder"]  # a k or a threshold says that
-        return (
-            (best["settings"], best)
-            if needed or best[scoring] >= winner[scoring]
-            else (None, winner)
-        )
+        wins = needed or best[scoring] >= winner[scoring]
+        return (best["settings"], best) if wins else (None, winner)
 
     def _probabilities(self, X: Matrix, raw: Matrix | None = None) -> Matrix:
         p: Matrix = np.zeros((len(X), len(self.classes_)))

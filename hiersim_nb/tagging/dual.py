@@ -12,10 +12,11 @@ from typing import TypeAlias
 import numpy as np
 from sklearn.kernel_approximation import Nystroem
 
-from .._core.arrays import Indices, Matrix, Vector, even_slices, in_batches
+from .._core.arrays import even_slices, in_batches
 from .._core.messages import warn_unconverged
 from .._core.options import check_positive
 from .._core.parallel import compiled
+from .._core.types import Indices, Matrix, Vector
 from ..errors import InputError
 
 # %% ../../nbs/3_library/24_dual.ipynb #a9fbc2dd
@@ -102,9 +103,7 @@ def solve_joint_dual(
     Q = np.ascontiguousarray(Q, dtype=np.result_type(np.asarray(Q), np.float32))
     codes = np.empty((len(Q), 0)) if codes is None else np.asarray(codes, dtype=np.float64)
     if Q.shape != (len(codes), len(codes)) or not np.isfinite(Q.sum()):
-        raise InputError(
-            f"Q must be finite and {len(codes)} x {len(codes)}; its shape is {Q.shape}."
-        )
+        raise InputError(f"Q must be finite and {len(codes)} x {len(codes)}; it is {Q.shape}.")
     Q, B, rho = _penalised(Q, codes)
     rng = np.random.default_rng(0)  # the order changes the path, not the optimum
     alpha = np.zeros(len(Q))
@@ -124,9 +123,8 @@ def solve_joint_dual(
         warn_unconverged("Joint SVM", f"{max_iter} sweeps", remedy, history[-1], "violation")
     shift = shift + rise
     objective = float(alpha @ (gradient - shift + 1) / 2 - alpha.sum())
-    return DualSolution(
-        alpha, np.linalg.pinv(codes, 1e-10) @ shift, objective, history, history[-1] <= tol
-    )
+    bias = np.linalg.pinv(codes, 1e-10) @ shift
+    return DualSolution(alpha, bias, objective, history, history[-1] <= tol)
 
 # %% ../../nbs/3_library/24_dual.ipynb #03fcf2f8
 Kernel: TypeAlias = tuple[str, float, int, float]  # its kind, gamma, degree and coef0

@@ -12,10 +12,10 @@ import numpy as np
 from attrs import define
 from scipy.sparse import csr_array
 
-from .._core.arrays import Indices, Matrix, Vector, even_slices
+from .._core.arrays import even_slices
 from .._core.options import check_choice, check_integer, check_number, check_positive
 from .._core.standardising import KERNELS, kernel_matrix
-from .._core.tags import TagMatrix
+from .._core.types import Indices, Matrix, TagMatrix, Vector
 from ..errors import InputError
 from ._base import LandmarkTagger, without_own_term
 from ._decoding import tag_vote, vote_of_best_sets

@@ -12,11 +12,11 @@ from scipy.linalg import cho_solve
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from .._core.arrays import Indices, Matrix, Vector, even_slices
+from .._core.arrays import even_slices
 from .._core.options import check_number, check_positive
 from .._core.parallel import in_parallel
 from .._core.standardising import kernel_matrix
-from .._core.tags import TagMatrix
+from .._core.types import Indices, Matrix, TagMatrix, Vector
 from ..decision._whitened import ridge_factor
 from ..errors import InputError
 from ._base import KernelTagger, LandmarkTagger, without_own_term

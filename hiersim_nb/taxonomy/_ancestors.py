@@ -14,9 +14,9 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import Indices, Matrix, Vector
 from .._core.messages import quote_some
 from .._core.options import check_option
+from .._core.types import Indices, Matrix, Vector
 from ..errors import InputError
 from .tree import Taxonomy, common_ancestor
 

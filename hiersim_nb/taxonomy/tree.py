@@ -17,7 +17,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._core.arrays import FilePath, Indices, Labels, LabelsLike, Matrix
 from .._core.messages import quote_some
 from .._core.options import check_memory
 from hiersim_nb._core.trees import (
@@ -29,6 +28,7 @@ from hiersim_nb._core.trees import (
     tree_from_edges,
     tree_from_paths,
 )
+from .._core.types import FilePath, Indices, Labels, LabelsLike, Matrix
 from .._io.tree_formats import read_names, read_tree
 from .._io.tree_json import tree_from_nested
 from ..errors import InputError

@@ -10,10 +10,11 @@ import numpy as np
 from joblib import cpu_count
 from sklearn.base import BaseEstimator
 
-from .._core.arrays import Features, scratch_matrix
+from .._core.arrays import scratch_matrix
 from .._core.estimators import last_step
 from .._core.messages import log, progress_bar
 from .._core.parallel import dask_backend
+from .._core.types import Features
 from .._io.images import decoding_faults
 from ..datasets.reading import Dataset
 from ..errors import InputError

@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import Features, dense_rows, in_batches, tells_apart
+from .._core.arrays import dense_rows, in_batches, tells_apart
 from .._core.messages import log, quote_some
 from .._core.trees import loosely
+from .._core.types import Features
 from .._core.validation import as_matrix
 from ..datasets.reading import Dataset
 from ..errors import InputError

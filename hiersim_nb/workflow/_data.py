@@ -18,10 +18,11 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length
 
-from .._core.arrays import FilePath, scratch_matrix
+from .._core.arrays import scratch_matrix
 from .._core.options import check_classes
 from .._core.tags import tag_form
 from .._core.trees import label_text
+from .._core.types import FilePath
 from .._core.validation import as_input_error, check_no_gaps
 from .._io.feature_files import FeatureFile, is_feature_file
 from .._io.images import find_photographs, image_list, is_photograph

@@ -10,8 +10,8 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from .._core.arrays import FilePath
 from .._core.options import check_option
+from .._core.types import FilePath
 from .._io.files import replacing
 from .._io.images import ImageLike, to_pixels
 from .._io.output import csv_bytes, png_bytes, shown_names

@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import FilePath
 from .._core.estimators import Model, configure
 from .._core.options import RUN_OPTIONS
+from .._core.types import FilePath
 from .._io.cache import digest
 from ..datasets.reading import Reading
 from ..errors import InputError

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from .._core.arrays import FilePath, Seed
 from .._core.options import check_option
+from .._core.types import FilePath, Seed
 from .._io.images import image_list, thumbnails
 from .._io.overwriting import check_replaceable
 from ..decision._audit import ISSUES, find_issues

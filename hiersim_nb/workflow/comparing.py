@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.arrays import FilePath, Seed
 from .._core.messages import report_trained_on
 from .._core.options import check_choice
 from .._core.registry import CLASSIFIERS, COMPARED_BY_DEFAULT, TAGGERS
+from .._core.types import FilePath, Seed
 from .._io.files import replacing
 from .._io.output import png_bytes
 from .._io.overwriting import check_replaceable

@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import normalize
 
-from .._core.arrays import FilePath, Indices, Matrix, Seed
 from .._core.messages import log
 from .._core.tags import indicator_matrix
+from .._core.types import FilePath, Indices, Matrix, Seed
 from .._io.files import replacing
 from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset, Reading

@@ -13,13 +13,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .. import metrics
-from .._core.arrays import Features, FilePath
 from .._core.cross_validation import group_codes
 from .._core.estimators import Model
 from .._core.messages import quote_some, report_trained_on
-from .._core.results import Answers
 from .._core.tags import indicator_matrix, tag_form, zero_one_matrix
 from .._core.trees import flat_tree, label_text, spellings
+from .._core.types import Answers, Features, FilePath
 from .._io.output import shown_names
 from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset, Reading

@@ -7,11 +7,10 @@ from typing import Any
 
 from sklearn.base import BaseEstimator, is_classifier
 
-from .._core.arrays import FilePath
 from .._core.estimators import Model, configure, final_estimator
 from .._core.options import RUN_OPTIONS
-from .._core.results import Report
 from .._core.trees import label_text
+from .._core.types import FilePath, Report
 from .._io.overwriting import check_replaceable
 from ..decision import HierarchicalClassifier
 from ..images import PretrainedFeatures

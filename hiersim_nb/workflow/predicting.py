@@ -14,12 +14,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from .. import __version__
-from .._core.arrays import Features, FilePath
 from .._core.estimators import ScoreClassifier, final_estimator, model_scores
 from .._core.messages import log
 from .._core.options import check_integer
-from .._core.results import Answers
 from .._core.trees import flat_tree
+from .._core.types import Answers, Features, FilePath
 from .._io.feature_files import is_feature_file
 from .._io.files import is_stream
 from .._io.jobs import open_job

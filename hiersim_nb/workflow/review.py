@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from .._core.arrays import FilePath
 from .._core.trees import label_text
+from .._core.types import FilePath
 from .._io.files import UNKNOWN, UNSURE, folder_name, replacing, walk_folder
 from ..errors import InputError
 from ._copies import file_digest

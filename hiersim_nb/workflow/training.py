@@ -11,7 +11,6 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 
-from .._core.arrays import Features, FilePath, Indices, Seed
 from .._core.cross_validation import make_folds
 from .._core.estimators import Model, ScoreClassifier
 from .._core.messages import log, quote_some
@@ -24,7 +23,7 @@ from .._core.registry import (
     build,
     set_known_params,
 )
-from .._core.results import Bursts
+from .._core.types import Bursts, Features, FilePath, Indices, Seed
 from .._core.validation import as_matrix, check_taxonomy, class_labels
 from .._io.images import thumbnails
 from .._io.overwriting import check_replaceable

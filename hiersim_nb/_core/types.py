@@ -1,15 +1,28 @@
-"""What a model says of photographs, and what it knows of itself."""
+"""The types that pass between the layers: arrays, a model's answers, and its report."""
 
+import os
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Labels, Matrix, Vector
-
 if TYPE_CHECKING:
     from ..taxonomy.tree import Taxonomy
+
+Matrix: TypeAlias = NDArray[np.floating[Any]]  # two dimensions
+Vector: TypeAlias = NDArray[np.floating[Any]]  # one dimension
+Indices: TypeAlias = NDArray[np.integer[Any]]  # positions of classes, rows or nodes
+Folds: TypeAlias = list[tuple[Indices, Indices]]  # the training and held-out rows of each fold
+Labels: TypeAlias = NDArray[Any]  # class labels in the user's own type
+LabelsLike: TypeAlias = Collection[Hashable]  # labels or groups, as a list, an array or a Series
+Pixels: TypeAlias = NDArray[np.uint8]  # an image, (height, width) or (height, width, 3)
+Features: TypeAlias = Any  # (n, d): an array, a DataFrame or a sparse matrix
+FilePath: TypeAlias = str | os.PathLike[str]
+Seed: TypeAlias = int | np.random.RandomState | None
+TagMatrix: TypeAlias = NDArray[np.bool]  # a row for each image, and a column for each tag
+TagsLike: TypeAlias = Any  # lists of strings, a 0/1 matrix of any kind, or one label for each image
 
 
 @dataclass(frozen=True)
