@@ -43,6 +43,8 @@ def test_the_plain_install_trains_with_the_network_and_runs_a_bundle_offline(pho
     subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
     subprocess.run([programs / "pip", "install", "--quiet", source], check=True)
     assert not list(programs.parent.glob("lib/*/site-packages/torch"))
+    files = (path for path in programs.parent.glob("lib/**/*") if path.is_file())
+    assert sum(path.stat().st_size for path in files) < 1.2e9
 
     def run(*arguments, **options):
         command = [programs / "hiersim", *arguments]

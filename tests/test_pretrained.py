@@ -1,5 +1,6 @@
 import json
 import pickle
+import subprocess
 import sys
 
 import numpy as np
@@ -116,3 +117,15 @@ def test_only_a_method_that_whitens_is_given_several_layers(write_tiny_network, 
     options = {"features": net, "taxonomy": sample.taxonomy, "precision": "float32"}
     poolings = [train(*data, method=m, **options)[0].pooling for m in ["auto", "ridge"]]
     assert poolings == ["layers", "summary"] and make_features(net).pooling == "summary"
+
+
+@pytest.mark.slow
+def test_a_network_that_is_here_needs_no_connection(transformers):
+    PretrainedFeatures().fit([])
+    program = """
+import sys
+sys.addaudithook(lambda event, given: event == "socket.getaddrinfo" and print(given))
+from hiersim_nb import PretrainedFeatures
+PretrainedFeatures().fit([])
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]) == b""

@@ -20,7 +20,7 @@ from .._core.types import FilePath, Matrix, Vector
 from ..errors import InputError
 from .images import ImageLike, to_pixels
 
-VERSION = 2  # Raise it with any change that gives an image other features.
+VERSION = 3  # Raise it with any change that gives an image other features.
 
 
 def default_cache() -> Path | None:

@@ -3,6 +3,7 @@
 The library is loaded only once a command runs, so that `--help` is quick.
 """
 
+import atexit
 import gc
 import io
 import json
@@ -61,6 +62,7 @@ class _Commands(click.Group):
                 _open_streams(stack)
                 stack.callback(gc.set_threshold, *gc.get_threshold())
                 gc.set_threshold(100_000)  # by default it takes a third of the time of reading
+                atexit.register(gc.freeze)  # and half a second at the end
                 _log.setLevel(logging.INFO)
                 _log.addHandler(notes := logging.StreamHandler())
                 stack.callback(_log.removeHandler, notes)

@@ -107,7 +107,7 @@ def _landmarks(
     """Return a whitening and landmarks, from a fold's training rows or else from all."""
     (n, d), whitening = parts.X.shape, class_whitening(parts.totals(fold), scale, shrinkage)
     rows = np.arange(n) if fold is None else parts.training[fold]
-    m = int(np.clip((n * d / 8) ** 0.5, 1000, 4000))
+    m = int(np.clip((n * d / 8) ** 0.5, 2000, 4000))
     return whitening, whiten(parts.X[np.random.default_rng(0).permutation(rows)[:m]], whitening)
 
 
@@ -134,9 +134,9 @@ def _kernel_ridge(parts: _Parts, groups: Indices) -> tuple[WhitenedKernelRidge, 
 
 # %% ../../nbs/3_library/19_sums_over_blocks.ipynb #ee06458c
 def is_large(X: Features, n_classes: int) -> bool:
-    """From 100,000 rows; with more than 300 classes sooner, but never below 20,000."""
+    """From 50,000 rows; with more than 100 classes sooner, but never below 20,000."""
     n, d = X.shape
-    return bool(not issparse(X) and d <= 6144 and n >= max(20_000, 3e7 / max(n_classes, 300)))
+    return bool(not issparse(X) and d <= 6144 and n >= max(20_000, 5e6 / max(n_classes, 100)))
 
 
 def fit_blockwise(

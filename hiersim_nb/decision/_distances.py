@@ -130,7 +130,8 @@ def level_folds(levels: list[Indices], y: Indices, cv: int) -> LevelFolds:
         fold = assign_folds(y, clusters, cv)
         for k in np.unique(fold):
             if np.sum(fold < k) < 2000 and len(np.unique(y[fold != k])) > 1:
-                folds.append((level, np.flatnonzero(fold != k), np.flatnonzero(fold == k)))
+                tested = spread_out(np.flatnonzero(fold == k), 4_000_000 // int(y.max()))
+                folds.append((level, np.flatnonzero(fold != k), tested))
     return folds
 
 # %% ../../nbs/3_library/15_distances.ipynb #a0318e06

@@ -19,6 +19,7 @@ from sklearn.utils import _safe_indexing
 
 from .._core.arrays import can_whiten
 from .._core.estimators import fit_copy
+from .._core.options import check_memory
 from .._core.parallel import in_parallel
 from .._core.registry import set_known_params
 from .._core.types import Features, Indices, Labels, Matrix, Vector
@@ -39,11 +40,18 @@ Members: TypeAlias = dict[str, BaseEstimator]
 
 def own_members(X: Features, y: Labels, **options: Any) -> Members:
     """Return the unfitted members by name. The last is the one to use alone."""
-    members: Members = {"similarity": SimilarityClassifier()}
-    whitens, named = can_whiten(X), options.get("prototypes") is not None
-    if len(y) <= _KERNEL_LIMIT and not (whitens and X.shape[1] >= 128):
-        members["kernel tree softmax"] = TreeSoftmaxClassifier(kernel="rbf", tol=1e-4)
-    members["tree softmax"] = TreeSoftmaxClassifier(tol=1e-4)
+    members, whitens, named = Members(), can_whiten(X), options.get("prototypes") is not None
+    n, c = len(y), len(np.unique(y))
+    if not whitens:  # nothing can take the place of the next two, whatever they cost
+        job = f"Learning {c:,} classes from {n:,} rows of {X.shape[1]:,} features"
+        check_memory(250 * c**2 + 60 * n * c, job, "A network's features need far less.")
+    work = n * c**2 if whitens else 0
+    if work <= 3e7:
+        members["similarity"] = SimilarityClassifier()
+    if work <= 5e9:
+        if len(y) <= _KERNEL_LIMIT and not (whitens and X.shape[1] >= 128):
+            members["kernel tree softmax"] = TreeSoftmaxClassifier(kernel="rbf", tol=1e-4)
+        members["tree softmax"] = TreeSoftmaxClassifier(tol=1e-4)
     if named:
         members = {} if len(np.unique(y)) < len(options["prototypes"]) else members
         members["names"] = NameClassifier()

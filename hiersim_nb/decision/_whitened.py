@@ -24,9 +24,19 @@ from sklearn.preprocessing import normalize
 from .._core.arrays import block_ends, dense_rows, in_batches, spread_out
 from .._core.cross_validation import CrossValidation, make_folds, searching
 from .._core.estimators import ScoreClassifier
+from .._core.messages import reporting_failure
 from .._core.options import check_memory, check_number, check_option, check_positive
 from .._core.standardising import gaussian
-from .._core.types import Features, Folds, Indices, Labels, Matrix, TagMatrix, Vector
+from hiersim_nb._core.types import (
+    Features,
+    Folds,
+    Indices,
+    Labels,
+    Matrix,
+    Report,
+    TagMatrix,
+    Vector,
+)
 from .._core.validation import check_training_data, with_prototypes
 from ._calibration import fit_weights, log_loss
 from ._distances import group_rows
@@ -186,13 +196,15 @@ def landmark_ridge(
 
 
 def _train(
-    X: Features, y: Indices, rows: Indices, whitening: Whitening, alpha: float, prior: Prior
+    X: Features, y: Indices, rows: Indices, whitening: Whitening, alpha: float, prior: Prior, m: int
 ) -> Ridge:
+    """Solve exactly or, for many `rows`, with `m` landmarks."""
+
     def kernel(some: Indices) -> Matrix:
         return unit_kernel(whiten(dense_rows(X, some), whitening), V)
 
     c, exact = len(prior.frequency), len(rows) <= _EXACT
-    chosen = rows if exact else np.random.default_rng(0).choice(rows, _LANDMARKS, replace=False)
+    chosen = rows if exact else np.random.default_rng(0).choice(rows, m, replace=False)
     V = whiten(B := dense_rows(X, chosen), whitening)
     if exact:
         targets = (y[rows, None] == np.arange(c)) - prior.frequency - prior.shift(B)
@@ -230,6 +242,7 @@ class _Settings(NamedTuple):
     shrinkage: float
     alpha: float
     trust: float = 0.0  # in the classes' names
+    share: float = 0.5  # of the landmarks; a fold does with half
 
 
 def _search(loss: Callable[[_Settings], float], start: _Settings, free: Set[str]) -> _Settings:
@@ -300,7 +313,16 @@ class WhitenedKernelRidge(ScoreClassifier):
     _saved: ClassVar[tuple[str, ...]] = "block_weights_", "shrinkage_", "alpha_", "trust_"
     _saved += "arrays_", "score_weights_", "mixing_"
 
-    def _fit(self, X: Features, y: ArrayLike, groups: ArrayLike | None) -> Matrix | None:
+    def fit(self, X: Features, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Train on features `X` and labels `y`. Rows of one of the `groups` share their folds."""
+        self.report_ = Report()
+        with reporting_failure(type(self).__name__):
+            self._fit(X, y, groups, every_row=False)
+        return self
+
+    def _fit(
+        self, X: Features, y: ArrayLike, groups: ArrayLike | None, every_row: bool = True
+    ) -> Matrix | None:
         X, classes, codes = check_training_data(self, X, y)
         self.classes_ = with_prototypes(self, classes)
         codes, c = np.searchsorted(self.classes_, classes)[codes], len(self.classes_)
@@ -322,26 +344,27 @@ class WhitenedKernelRidge(ScoreClassifier):
         groups = group_rows(X, codes, None).groups if groups is None else groups
         if folds := make_folds(codes, self.cv, groups):
             with searching("Choosing the whitening", self.verbose) as progress:
-                rng, large = np.random.default_rng(0), max(len(rows) for rows, _ in folds) > 2500
-                few = [(rng.permutation(a)[:2500], rng.permutation(b)[:2500]) for a, b in folds]
+                rng, most = np.random.default_rng(0), min(2500, 4_000_000 // c)
+                large = any(len(a) > 2500 or len(b) > most for a, b in folds)
+                few = [(rng.permutation(a)[:2500], rng.permutation(b)[:most]) for a, b in folds]
                 final = validation(few if large else folds, progress)
                 settings = self._choose(final, settings)
-                final = validation(folds, progress) if large else final
+                final = validation(folds, progress) if large and every_row else final
                 [estimates] = final.held_out(settings)
             weights, held_out = calibrate_estimates(estimates, final.truth)
         elif isinstance(self.block_weights, str):
             settings = settings._replace(weights=(1.0, *[0.0] * (len(ends) - 1)))
-        self.block_weights_, self.shrinkage_, self.alpha_, self.trust_ = settings
+        self.block_weights_, self.shrinkage_, self.alpha_, self.trust_, _ = settings
         self.score_weights_ = weights
         self.mixing_: Matrix | None = None  # a model of format 1 mixes its estimates by the tree
-        self._train_again(X, self.classes_[codes], scales(settings.weights))
+        self._train_again(X, self.classes_[codes], scales(settings.weights), share=1)
         return held_out
 
-    def _train_again(self, X: Features, y: Labels, scale: Vector) -> Self:
+    def _train_again(self, X: Features, y: Labels, scale: Vector, share: float = 0.5) -> Self:
         """Train at the chosen settings. The classes stay, also any that `y` lacks."""
         codes, rows = np.searchsorted(self.classes_, y), np.arange(len(y))
         sums = _batch_sums(partial(dense_rows, X), len(self.classes_), codes, rows)
-        settings = _Settings(self.block_weights_, self.shrinkage_, self.alpha_, self.trust_)
+        settings = _Settings(self.block_weights_, self.shrinkage_, self.alpha_, self.trust_, share)
         self.arrays_ = self._ridge(X, codes, rows, sums, scale, settings)._asdict()
         return self
 
@@ -364,7 +387,7 @@ class WhitenedKernelRidge(ScoreClassifier):
             share = min(1.25 * chosen.trust, 0.85)
             spared = orth((vectors - vectors.mean(axis=0)).T) * share**0.5
         whitening = class_whitening(sums, scale, chosen.shrinkage, spared)
-        return _train(X, y, rows, whitening, chosen.alpha, prior)
+        return _train(X, y, rows, whitening, chosen.alpha, prior, int(chosen.share * _LANDMARKS))
 
     def _first_settings(self, n: int) -> _Settings:
         """Check the options for `n` blocks, and return them with a guess for each "auto"."""

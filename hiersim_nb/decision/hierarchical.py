@@ -95,7 +95,7 @@ class HierarchicalClassifier(ScoreClassifier):
     """Calibrated probabilities, decisions of least expected cost, and safe coarser answers.
 
     `decision_function` is the negative expected cost of each answer. The features may be a
-    memory-mapped file or a Dask array: from 100,000 rows they are read block by block.
+    memory-mapped file or a Dask array: from 50,000 rows they are read block by block.
 
     Parameters
     ----------
@@ -442,10 +442,11 @@ class HierarchicalClassifier(ScoreClassifier):
     def _batches(self, X: Features) -> Iterator[Features]:
         """Cut `X` up, since the scores of all its rows at once might not fit in memory."""
         check_is_fitted(self)
-        if self.estimator is not None or getattr(X, "ndim", 0) != 2 or not X.shape[0] > 8192:
+        most = min(8192, 8_000_000 // len(self.classes_))
+        if self.estimator is not None or getattr(X, "ndim", 0) != 2 or not X.shape[0] > most:
             return iter([X])
         X = X.tocsr() if issparse(X) else X
-        return (_safe_indexing(X, rows) for rows in even_slices(X.shape[0], 8192))
+        return (_safe_indexing(X, rows) for rows in even_slices(X.shape[0], most))
 
     def _answers(self, X: Features, allow: _Allow, accuracy: float | None) -> Iterator[Answers]:
         batches = self._batches(X)

@@ -181,8 +181,8 @@ class Layout:
         """Return the tokens after each block."""
         after = []
         for k in range(self.tower.config["num_hidden_layers"]):
-            Z, rounds = self.norm(f"{k}.norm1", X), int8 and k > 0
-            X = self.perceptron(k, self("Add", X, self.attention(k, Z, Z, rounds)), rounds)
+            Z = self.norm(f"{k}.norm1", X)
+            X = self.perceptron(k, self("Add", X, self.attention(k, Z, Z, int8)), int8 and k > 0)
             after.append(X)
         return after
 
@@ -225,7 +225,11 @@ def _tokens(g: Layout) -> str:
     side, bias = int(len(positions) ** 0.5), w.get("patches.bias", np.zeros(d, np.float32))
     X = g("Conv", "x", w["patches.weight"], bias, strides=[patch, patch])
     grid = positions[-(side**2) :].T.reshape(1, d, side, side)
-    X = g("Add", X, g("Resize", grid, "", "", g("Shape", X), mode="cubic"))
+    # Resizing is linear, so two resized identities do it for all d channels, and far sooner.
+    unit, shape = np.eye(side, dtype=np.float32)[None, None], g("Shape", X)
+    sizes = (g("Where", np.arange(4) == axis, shape, np.array(unit.shape)) for axis in (2, 3))
+    down, across = (g("Resize", unit, "", "", size, mode="cubic") for size in sizes)
+    X = g("Add", X, g("MatMul", down, g("MatMul", grid, across)))
     X = g("Transpose", g("Reshape", X, np.array([1, d, -1])), perm=[0, 2, 1])
     if len(positions) > side**2:
         X = g("Concat", w["class"].reshape(1, 1, d) + positions[0], X, axis=1)

@@ -24,10 +24,12 @@ def fetch(source: str, revision: str | None, name: str) -> Path:
     with warnings.catch_warnings(action="ignore"):  # in Jupyter, tqdm asks for widgets
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
         from huggingface_hub.errors import EntryNotFoundError
-
+    revision = revision or _PINNED.get(source)
     try:
-        revision = revision or _PINNED.get(source)
-        if name.endswith("tensors") and not try_to_load_from_cache(source, name, None, revision):
+        kept = try_to_load_from_cache(source, name, None, revision)
+        if revision and isinstance(kept, str):  # hf_hub_download would still contact the hub
+            return Path(kept)
+        if name.endswith("tensors") and not kept:
             log.info(f"Downloading the network {source} from the Hugging Face hub, once.")
         return Path(hf_hub_download(source, name, revision=revision))
     except Exception as error:  # the hub's client passes on those of its HTTP library

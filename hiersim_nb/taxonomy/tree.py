@@ -53,7 +53,7 @@ def tree_costs(parents: Sequence[int], heights: Indices, nodes: Indices) -> Matr
     """Return eq. 1 for all pairs of `nodes`, in their order."""
     ordered, position = np.unique(nodes, return_inverse=True)
     neighbours = heights[[common_ancestor(parents, a, b) for a, b in pairwise(ordered.tolist())]]
-    H = np.zeros((len(ordered), len(ordered)), dtype=np.intp)
+    H = np.zeros((len(ordered), len(ordered)), dtype=np.int32)
     for i in range(len(neighbours)):
         H[i, i + 1 :] = H[i + 1 :, i] = np.maximum.accumulate(neighbours[i:])
     return H[np.ix_(position, position)] / max(int(heights[0]), 1)
@@ -327,7 +327,7 @@ class Taxonomy:
         """Return eq. 1 for `labels` (by default the leaves), rows and columns in their order."""
         nodes = self._find(self.leaves if labels is None else labels)
         job = f"A cost matrix for {len(nodes):,} classes"
-        check_memory(24 * len(nodes) ** 2, job, "Pass only the labels in use.")
+        check_memory(16 * len(nodes) ** 2, job, "Pass only the labels in use.")
         return tree_costs(self.parents, self._heights, nodes)
 
     def _find(self, labels: Iterable[Hashable]) -> Indices:
