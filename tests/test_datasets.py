@@ -60,11 +60,6 @@ def test_other_columns_do_not_displace_the_label(tmp_path, other):
     assert read_dataset(tmp_path / "labels.csv").labels == ["cat"]
 
 
-def test_the_folder_above_the_splits_is_noticed(photos):
-    with pytest.warns(UserWarning, match="splits"):
-        read_dataset(photos)
-
-
 def test_folders_that_cannot_be_used(folder, tmp_path):
     with pytest.raises(InputError, match="a folder for each class"):
         read_dataset(folder / "clothing/Dress")

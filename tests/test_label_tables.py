@@ -72,7 +72,7 @@ def test_a_workbook(read, tmp_path):
         "ImageID,LabelName,Confidence\na,polar bear,1\na,ice,1\nb,ice,1\nc,ice,0",
         "image,tag 1,tag 2\na.png,polar bear,ice\nb.png,,ice\nc.png,,",
         "image,polar bear,ice,sand\na.png,1,1,0\nb.png,0,1,0\nc.png,0,0,0",
-        ",file,polar bear,ice\n0,a.png,1.0,1.0\n1,b.png,-1,1e0\n2,c.png,0.0,0.0",
+        ",file,polar bear,ice\n0,a.png,1.0,1.0\n1,b.png,-1,1e0\n2,c.png,-1.0,-1",
         "Trip\n\nPath;polar bear;ice\na.png;TRUE;x\nb.png;FALSE;x\nc.png;;",
     ],
 )
@@ -80,18 +80,9 @@ def test_layouts_of_the_same_tags(read, text):
     assert read(text).labels == TAGS
 
 
-@pytest.mark.parametrize(
-    ("text", "message", "first"),
-    [
-        ("image,tag\na.png,sky sea\nb.png,sea sand", "line 2.*one tag", ["sky sea"]),
-        ("image,tags\na.png,red fox\nb.png,ice", "line 2.*several tags", ["red", "fox"]),
-        ("image,sky,notes\na.png,1,dark\nb.png,0,fine", "no tags: 'notes'", ["sky"]),
-        ("image,label\na.png,Cat\nb.png,cat", "Cat / cat", "Cat"),
-    ],
-)
-def test_a_doubtful_reading_is_reported(read, text, message, first):
-    with pytest.warns(UserWarning, match=rf"table\.csv.*{message}"):
-        assert read(text).labels[0] == first
+def test_spellings_of_a_class_are_reported(read):
+    with pytest.warns(UserWarning, match=r"table\.csv.*Cat / cat"):
+        assert read("image,label\na.png,Cat\nb.png,cat").labels == ["Cat", "cat"]
 
 
 @pytest.mark.parametrize(
@@ -102,6 +93,8 @@ def test_a_doubtful_reading_is_reported(read, text, message, first):
         ("image,tags\na.png,sky sea\na.png,ice snow", "line 2.*--separator"),
         ("image,sky,sea,place\na.png,1,0,Rome\nb.png,0,1,Oslo", "--tags sky,sea"),
         ("image,sky,sea\na.png,1,0\nb.png,0,1\nc.png,2,1", "line 4: 'sky' is '2'"),
+        ("image,tags\na.png,red fox\nb.png,ice", "line 2.*--separator"),
+        ("image,tag\na.png,sky sea\nb.png,sea sand sky", "line 2.*--separator"),
         ("image,colour\na.png,red", "found no 'label'"),
         ("image1.png,cat\nimage2.png,dog", "header row"),
     ],
@@ -140,21 +133,20 @@ def test_the_column_of_the_classes_can_be_named(read, tmp_path):
         read_dataset(tmp_path, label="product")
     with pytest.raises(InputError, match="--label"):
         read("file,product\na.png,Kiwi\nb.png,Fig")
-    with pytest.warns(UserWarning, match=r"took 'Category' for the classes.*--label 'Product'"):
-        read("file,Category,Product\na.png,Apple,Gala\nb.png,Apple,Fuji")
+    with pytest.raises(InputError, match=r"several ways(?s:.*)--label Product"):
+        read("file,Category,Product\na.png,Apple,Gala\nb.png,Apple,Fuji\nc.png,Apple,Fuji")
 
 
 def test_bare_file_names_beside_the_folder_of_photographs(read, tmp_path):
-    with pytest.warns(UserWarning, match="took its photographs from"):
-        assert read("image,label\ncafé.png,x").paths == [tmp_path / "in/café.png"]
+    assert read("image,label\ncafé.png,x").paths == [tmp_path / "in/café.png"]
     with pytest.raises(InputError, match="line 3: there is no file"):
         read("image,label\na.png,x\ncafé.png,y")
-    with pytest.warns(UserWarning), pytest.raises(InputError, match=r"line 3: .*lost\.png"):
+    with pytest.raises(InputError, match=r"line 3: .*lost\.png"):
         read("image,label\ncafé.png,x\nlost.png,y")
 
     (tmp_path / "copy").mkdir()
     (tmp_path / "copy/café.png").touch()
-    with pytest.raises(InputError, match="line 2: there is no file"):
+    with pytest.raises(InputError, match=r"line 2: .* may be any of"):
         read("image,label\ncafé.png,x")
 
 

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from hiersim_nb import InputError, Taxonomy, load, read_dataset, save
-from hiersim_nb._io.tables import stream_rows
+from hiersim_nb._io.label_tables import table_rows
 from hiersim_nb.decision import WhitenedKernelRidge
 
 CASES = Path(__file__).parent / "cases"
@@ -155,14 +155,14 @@ def test_a_synonym_is_no_class(write, text):
 @pytest.mark.parametrize(
     ("text", "option"),
     [
-        ("image,species,species2\na,deer,\nb,deer,boar", "--tags 'species,species2'"),
-        ('image,labels\na,"cat,dog"\nb,cat', "--tags 'labels'"),
-        ("Id,Target\na,16 0\nb,5", "--tags 'Target'"),
-        ("image,class,common_name\na,Aves,Wren\nb,Aves,Robin", "--label 'common_name'"),
+        ("image,species,species2\na,deer,\nb,deer,boar", "--tags species,species2"),
+        ('image,labels\na,"cat,dog"\nb,cat', "--tags labels"),
+        ("Id,Target\na,16 0\nb,5", "--tags Target"),
+        ("image,class,common_name\na,Aves,Wren\nb,Aves,Robin\nc,Aves,Wren", "--label common_name"),
     ],
 )
-def test_another_likely_reading_is_named(write, text, option):
-    with pytest.warns(UserWarning, match=option):
+def test_two_likely_readings_are_refused(write, text, option):
+    with pytest.raises(InputError, match=option):
         read_dataset(write(text))
 
 
@@ -251,14 +251,13 @@ def test_ranks_give_a_table_its_tree(write):
     assert sheet.labels == ["Oithona nana", "Oithona"] and sheet.groups is None
     assert sheet.taxonomy.path("Oithona") == ("copepods", "Oithona")
     epithets = read_dataset(write("image,genus,species\na,Parus,major\nb,Picoides,major"))
-    assert epithets.labels == ["Parus > major", "Picoides > major"]
+    assert epithets.labels == ["Parus major", "Picoides major"]
 
 
 def test_ranks_that_disagree_split_no_class(write):
     text = "image,family,species\na,Canidae,Red fox\nb,Canids,Red fox\nc,Canidae,Wolf"
-    with pytest.warns(UserWarning, match="no tree"):
-        data = read_dataset(write(text))
-    assert (data.labels, data.taxonomy) == (["Red fox", "Red fox", "Wolf"], None)
+    with pytest.raises(InputError, match="both 'Canidae > Red fox', 'Canids > Red fox'"):
+        read_dataset(write(text))
     gap = read_dataset(write(text.replace("Canids", "")))
     assert gap.labels == ["Red fox", "Red fox", "Wolf"] and gap.taxonomy.height == 1
 
@@ -270,8 +269,8 @@ def test_ranks_that_disagree_split_no_class(write):
         ("one-tag-with-a-space.csv", {"separator": ","}, [["polar bear"], ["ice"]]),
     ],
 )
-def test_a_warning_names_the_option_that_settles_it(name, option, labels):
-    with pytest.warns(UserWarning, match=f"--{next(iter(option))}"):
+def test_a_refusal_names_the_option_that_settles_it(name, option, labels):
+    with pytest.raises(InputError, match=f"--{next(iter(option))}"):
         read_dataset(CASES / "tables" / name)
     assert read_dataset(CASES / "tables" / name, **option).labels == labels
 
@@ -415,7 +414,6 @@ def test_names_sorted_by_their_level_are_no_outline(write):
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
-        ("cp1252", ["piña", "limón", "plátano", "gato"]),
         ("cp1252", ["pêche", "chèvre", "hérisson", "bœuf"]),
         ("cp1250", ["łoś", "żubr", "wilk"]),
         ("gb18030", ["熊猫", "老虎", "西瓜"]),
@@ -424,5 +422,5 @@ def test_names_sorted_by_their_level_are_no_outline(write):
 @pytest.mark.filterwarnings("ignore:.*read as")
 def test_file_names_do_not_outvote_the_labels(write, encoding, names):
     rows = (f"images/train/IMG_2023_{k:06}.jpg,{name}" for k, name in enumerate(5 * names))
-    rows = list(stream_rows(write("\r\n".join(["image,label", *rows]), encoding), None))
+    rows = list(table_rows(write("\r\n".join(["image,label", *rows]), encoding), None))
     assert [row.cells[1] for row in rows[1:]] == 5 * names

@@ -7,12 +7,13 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from hiersim_nb import InputError, Taxonomy
-from hiersim_nb._io.feature_files import FeatureFile
 from hiersim_nb._io.files import folder_name, replacing
 from hiersim_nb._io.jobs import open_job
 from hiersim_nb._io.output import csv_bytes, png_bytes
 from hiersim_nb._io.overwriting import check_replaceable, note_answers
+from hiersim_nb._io.sources import Reading
 from hiersim_nb.plots import plot_taxonomy
+from hiersim_nb.workflow._data import as_dataset
 
 X = np.arange(12).reshape(4, 3)
 
@@ -88,14 +89,14 @@ def test_a_name_is_no_formula_and_no_mathematics():
 
 
 @pytest.mark.parametrize("stored", [X, np.asfortranarray(X), X.astype(">f2")])
-def test_some_rows_of_features_however_they_are_stored(tmp_path, stored):
+def test_features_however_they_are_stored(tmp_path, stored):
     np.savez_compressed(tmp_path / "a.npz", X=stored, Y=X[:, :2] % 2, tags=["sky", "sea"])
-    file = FeatureFile(tmp_path / "a.npz")
-    assert_array_equal(file.rows(1, 3), X[1:3])
-    assert file.labels() == [["sea"], ["sky"], ["sea"], ["sky"]]
+    data = as_dataset(tmp_path / "a.npz", None, Reading())
+    assert_array_equal(data.features, X)
+    assert data.labels == [["sea"], ["sky"], ["sea"], ["sky"]]
 
 
 def test_features_are_never_unpickled(tmp_path):
     np.savez(tmp_path / "a.npz", X=X, y=np.array(list("abcd"), dtype=object))
     with pytest.raises(InputError, match="Python objects"):
-        FeatureFile(tmp_path / "a.npz").labels()
+        as_dataset(tmp_path / "a.npz", None, Reading())

@@ -162,7 +162,7 @@ def test_remarks_are_no_ranks(read):
     assert read("weight,child,parent\n1,a,x\n2,b,x").leaves == ["a", "b"]
 
 
-@pytest.mark.parametrize("text", ["group,name\nPet,a\npet.,b", "parent,child\nx,Pet\npet,b"])
+@pytest.mark.parametrize("text", ["group,name\nx,Pet\nx,pet.", "parent,child\nx,Pet\npet,b"])
 def test_a_name_spelled_two_ways_is_reported(read, text):
     with pytest.warns(UserWarning, match=r"(?i)different nodes: .pet / pet"):
         read(text)

@@ -3,7 +3,7 @@
 import logging
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from traceback import walk_stack
 from typing import NoReturn
@@ -58,6 +58,11 @@ def quote_some(items: Iterable[object], limit: int = 5) -> str:
     quoted = [repr(text if len(text) <= 200 else f"{text[:200]}...") for text in map(str, items)]
     rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + rest
+
+
+def not_used(names: Collection[str]) -> str:
+    """Return the end of a reader's line on what it understood."""
+    return f". Not used: {quote_some(names, 20)}" if names else ""
 
 
 def solver_failure(solver: str, cause: object) -> SolverError:

@@ -5,8 +5,9 @@ import json
 import re
 import unicodedata
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 from .._core.messages import quote_some
 from .._core.trees import SEPARATOR
@@ -56,28 +57,30 @@ def path_separator(cells: Iterable[str], expected: bool = False) -> str | None:
     return None
 
 
-def _spaces_separate(images: list[list[Row]], plural: bool) -> bool:
-    """Whether spaces separate tags. They do under a `plural` heading, if nothing else does."""
-    rows = [Row(line, [*filter(None, cells)]) for own in images for line, cells in own]
-    single = [(row.line, row.cells[0]) for row in rows if len(row.cells) == 1]
-    plain = [(n, c) for n, c in single if not re.search(r"[,;|\n]", c) and list_items(c) is None]
-    if not (spaced := [(line, cell) for line, cell in plain if cell.split()[1:]]):
+def _spaces_separate(images: list[list[Row]], heading: str) -> bool:
+    """Whether spaces separate tags. Refuse if the heading says one thing and the words another."""
+    rows = [row for own in images for row in own if row.cells]
+    plain = [row for row in rows if not row.cells[1:] and not re.search(r"[,;|\n]", row.cells[0])]
+    cells = {tuple(row.cells[0].split()): row for row in plain if list_items(row.cells[0]) is None}
+    if not (spaced := [words for words in cells if words[1:]]):
         return False
-    marked = sum(bool(row.cells) for row in rows) - len(plain)
-    repeated = sum(len({row.cell(0) for row in own} - {""}) > 1 for own in images)
-    doubt = f"line {spaced[0][0]}: {spaced[0][1]!r}"
-    advice = "Add separator=',' (--separator ,) for one, or separator=' ' for several."
-    if marked or repeated:
-        if plural and len(spaced) > 2 * marked + repeated:
-            raise InputError(f"{doubt} may be one tag or several. {advice}")
-        return False
-    words = [cell.split() for _, cell in plain]
-    # A word that stands first in one cell and later in another is a tag of its own.
-    proven = not {own[0] for own in words}.isdisjoint(word for own in words for word in own[1:])
-    if not proven if plural else 2 * len(spaced) > len(plain):
-        reading = "several tags" if plural else "one tag"
-        warnings.warn(f"{doubt} is read as {reading}. {advice}", stacklevel=1)
-    return plural
+    later, partners = {x for words in spaced for x in words[1:]}, Counter(chain(*spaced))
+    # Words that come in any order and company, or each alone, are tags. So are numbers.
+    mixed = max(map(len, spaced)) > 2 or sum(count > 1 for count in partners.values()) > 1
+    separate = (mixed and any(words[0] in later for words in spaced)) or any(
+        all((x,) in cells or x.isdecimal() for x in words) for words in spaced
+    )
+    plural, singular = heading in ("tags", "keywords", "labels"), heading in ("tag", "keyword")
+    doubt = (plural and not separate) or (singular and separate)
+    listed = sum(list_items(row.cells[0]) is not None for row in plain)
+    if other_ways := 2 * (len(rows) - len(plain) + listed) + sum(len(own) > 1 for own in images):
+        separate, doubt = False, plural and len(spaced) > other_ways
+    if doubt:
+        raise InputError(
+            f"line {cells[spaced[0]].line}: {' '.join(spaced[0])!r} may be one tag or several. "
+            "Add separator=',' (--separator ,) for one, or --separator ' ' for several."
+        )
+    return separate
 
 
 def tidy_tags(tags: Iterable[str]) -> list[str]:
@@ -86,11 +89,11 @@ def tidy_tags(tags: Iterable[str]) -> list[str]:
 
 
 def split_tags(
-    images: list[list[Row]], plural: bool, separator: str | None
+    images: list[list[Row]], heading: str, separator: str | None
 ) -> tuple[list[list[str]], str]:
     """Return each image's tags and the marks between them, given its rows with only tags in."""
-    cells = [[cell for row in rows for cell in row.cells if cell] for rows in images]
-    marks = separator or (" " if _spaces_separate(images, plural) else ",;|")
+    cells = [[cell for row in rows for cell in row.cells] for rows in images]
+    marks = separator or (" " if _spaces_separate(images, heading) else ",;|")
     barred = {cell for own in cells for cell in own if "|" in cell}
     if marks[1:] and sum("," in cell or ";" in cell for cell in barred) > len(barred) / 5:
         marks = marks.replace("|", "")  # as photo managers write: Birds|Robin, Places|Coast

@@ -1,10 +1,12 @@
 """A table with its headings: what the usual headings mean, and how its columns are related."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from .._core.messages import quote_some
+from .._core.trees import loosely
 from ..errors import InputError
 from .tables import Row
 
@@ -85,6 +87,7 @@ class Table:
         own = headings + [""] * (self.width - len(headings))
         self.words, self.ranks = list(map(heading_word, own)), list(map(rank_of, own))
         self.roles = [heading_role(h) if h or not headings else "remark" for h in own]
+        self.common = self.matching(".*(com|common|vernacular|english)name")
         ranked = [k for k, rank in enumerate(self.ranks) if rank and self.roles[k] != "id"]
         self.taxa = [k for k in ranked if _RANKS[self.ranks[k][0]] in _LINNAEAN.split()]
         self.rows = [_without_missing(row, self.taxa if self.taxa[1:] else []) for row in rows]
@@ -148,6 +151,31 @@ class Table:
         if len({self.ranks[k][:2] for k in columns}) == 1:  # level1 may be either end
             orders.append(usual[::-1])
         return next((order for order in orders if not self.runs_backwards(order)), usual)
+
+    def ranks_over(self, finest: int, columns: list[int]) -> list[int]:
+        """Return a column, after those of the `columns` that nest above it, the widest first."""
+        chain = [finest]
+        for k in sorted(columns, key=lambda k: (self.count(k), k), reverse=True):
+            if (self.count(k), k) < (self.count(chain[0]), chain[0]) and self.nests(chain[0], k):
+                chain.insert(0, k)
+        return chain
+
+    def rewrite(self, k: int, cells: Iterable[str]) -> None:
+        """Replace the cells of a column that are not blank."""
+        self.columns[k] = list(cells)
+        for row, cell in zip(self.rows, self.columns[k], strict=True):
+            if row.cell(k):
+                row.cells[k] = cell
+
+    def respell(self, k: int) -> None:
+        """Give the commonest spelling to names that differ only in case, or by a full stop."""
+        keys = {x: loosely(x).rstrip(".") for x, _ in Counter(self.columns[k]).most_common()}
+        commonest = {key: x for x, key in reversed(keys.items())}
+        self.rewrite(k, [commonest[keys[cell]] for cell in self.columns[k]])
+
+    def others(self, used: Collection[int]) -> list[str]:
+        """Return the names of the columns that are not `used`, and hold anything."""
+        return [self.name(k) for k in range(self.width) if k not in used and any(self.columns[k])]
 
     def name(self, k: int) -> str:
         """Return what an option calls the column: its heading if that will do, or its number."""

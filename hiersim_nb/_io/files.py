@@ -14,7 +14,10 @@ from .._core.options import try_writing
 from .._core.types import FilePath
 from ..errors import InputError
 
-_CLUTTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"}
+CLUTTER = re.compile(  # what systems and file servers add, such as recycle bins and snapshots
+    r"(?i)__MACOSX|__pycache__|@eaDir|@__thumb|[$#@](recycle(\.bin)?|(recently-)?snapshot)|recycler"
+    r"|System Volume Information|Network Trash Folder|lost\+found|Thumbs\.db|desktop\.ini"
+)
 UNSURE, UNKNOWN = "_unsure", "_unknown"  # the folders of a review that are no classes
 _Input = TypeVar("_Input")
 
@@ -31,7 +34,7 @@ def walk_folder(top: FilePath) -> Iterator[tuple[tuple[str, ...], Iterator[Path]
         with os.scandir(folder) as entries:  # names only, since a folder may hold a million
             files, folders = list[str](), list[str]()
             for entry in entries:
-                if not entry.name.startswith(".") and entry.name not in _CLUTTER:
+                if not entry.name.startswith(".") and not CLUTTER.fullmatch(entry.name):
                     (folders if entry.is_dir() else files).append(entry.name)
         yield names, map(folder.joinpath, sorted(files))
         pending += [((*names, name), above | {real}) for name in sorted(folders, reverse=True)]
@@ -46,7 +49,7 @@ def class_folders(top: FilePath) -> list[tuple[str, ...]]:
 def folder_name(label: str) -> str:
     """Return the label with what some system forbids written as in a URL, for `unquote`."""
     devices = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", label, re.IGNORECASE)
-    first = "|^." if devices or label in {*_CLUTTER, UNSURE, UNKNOWN} else ""
+    first = "|^." if devices or CLUTTER.fullmatch(label) or label in (UNSURE, UNKNOWN) else ""
     unsafe = r'[<>:"/\\|?*\x00-\x1f]|%(?=[\dA-Fa-f]{2})|^[.\s]|[.\s]$' + first
     name = re.sub(unsafe, lambda found: "%" + found[0].encode().hex("%").upper(), label)
     if not 0 < len(os.fsencode(name)) <= 255:

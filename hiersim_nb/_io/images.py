@@ -2,10 +2,11 @@
 
 import io
 import os
+import re
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias, TypeVar
 import cv2
 import numpy as np
 from joblib import parallel_config
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from .._core.arrays import in_batches
@@ -45,19 +46,43 @@ class _FileContent(NamedTuple):
     data: bytes
 
 
-ImageLike: TypeAlias = FilePath | Pixels | Image.Image | _FileContent
+class WithWhites(NamedTuple):
+    """An image with the values, rising, that may stand for white if it has more than 8 bits."""
+
+    image: Any
+    whites: Sequence[float]
 
 
-def _in_strips(height: int, width: int, strip: Callable[[int, int], Pixels]) -> Pixels:
+ImageLike: TypeAlias = FilePath | Pixels | Image.Image | _FileContent | WithWhites
+WHITES = 255.0, 4095.0, 65535.0  # far apart, as one picture says little of its camera
+
+
+def _in_strips(shape: Sequence[int], strip: Callable[[int, int], Pixels]) -> Pixels:
     """Return an RGB picture, given a function for a range of its rows. That saves memory."""
-    rgb, step = np.empty((height, width, 3), np.uint8), 1 + 2**20 // width
-    for top in range(0, height, step):
-        rgb[top : top + step] = strip(top, min(top + step, height))
+    rgb, step = np.empty((shape[0], shape[1], 3), np.uint8), 1 + 2**20 // shape[1]
+    for top in range(0, len(rgb), step):
+        part = strip(top, min(top + step, len(rgb)))
+        if part.shape[2] == 4:  # what is transparent lies on white
+            opacity = part[..., 3:] / np.float32(255)
+            part = np.rint(part[..., :3] * opacity + 255 * (1 - opacity))
+        rgb[top : top + step] = part
     return rgb
 
 
-def _to_rgb(pixels: ArrayLike) -> Pixels:
-    """Return a grey, RGB or RGBA array as 8-bit RGB, with what is transparent on white."""
+def _white(values: NDArray[Any], whites: Sequence[float]) -> float:
+    """Return the first of the `whites` that the values exceed by a tenth at most."""
+    if (brightest := float(values.max())) < 2 and values.dtype.kind in "bf":
+        return 1.0
+    beyond = whites[0] if len(whites) == 1 else brightest
+    return (
+        255.0
+        if values.dtype == np.uint8
+        else next((w for w in whites if brightest <= 1.1 * w), beyond)
+    )
+
+
+def _to_rgb(pixels: ArrayLike, whites: Sequence[float]) -> Pixels:
+    """Return a grey, RGB or RGBA array as 8-bit RGB."""
     array = np.asarray(pixels)
     layers = array[..., None] if array.ndim == 2 else array
     if layers.ndim != 3 or layers.shape[2] not in (1, 3, 4) or array.dtype.kind not in "buif":
@@ -70,63 +95,95 @@ def _to_rgb(pixels: ArrayLike) -> Pixels:
         raise InputError("An image needs at least one pixel, and none negative, NaN or infinite.")
     if layers.dtype == np.uint8 and layers.shape[2] == 3:
         return np.ascontiguousarray(layers)
-    # These steps are far apart, so the photographs of one camera get the same white.
-    brightest = float(layers.max())
-    white = next((top for top in (255.0, 4095.0, 65535.0) if brightest <= 1.1 * top), brightest)
-    if layers.dtype.kind in "bf" and brightest < 2:
-        white = 1.0
-
-    def strip(top: int, bottom: int) -> Pixels:
-        part = layers[top:bottom]
-        if part.dtype != np.uint8:
-            part = np.rint(np.minimum(part / white, 1) * 255).astype(np.uint8)
-        if part.shape[2] == 4:
-            opacity = part[..., 3:] / np.float32(255)
-            part = np.rint(part[..., :3] * opacity + 255 * (1 - opacity)).astype(np.uint8)
-        return np.asarray(part)
-
-    return _in_strips(layers.shape[0], layers.shape[1], strip)
+    white = [_white(layers[..., :3], whites)] * min(layers.shape[2], 3)
+    white += [_white(layers[..., 3], [white[0], 65535])] if layers.shape[2] == 4 else []
+    return _in_strips(layers.shape, lambda a, b: np.rint((layers[a:b] / white).clip(max=1) * 255))
 
 
-def _upright_rgb(image: Image.Image) -> Pixels:
+def _deep_values(image: Image.Image) -> tuple[NDArray[Any], float | None] | None:
+    """Return an opened file's values if they have more than 8 bits, and its white if it says."""
+    colour = (
+        ";16" in str(getattr(image, "tile", "")) and image.format != "BMP" and "RGB" in image.mode
+    )
+    if not (colour or image.mode.startswith(("I", "F"))):
+        return None
+    tags, data = getattr(image, "tag_v2", {}), b""
+    if file := getattr(image, "fp", None):
+        file.seek(0)
+        data = file.read()
+    if colour:  # Pillow would keep only the upper 8 bits
+        flags = (
+            cv2.IMREAD_UNCHANGED if image.mode == "RGBA" else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+        )
+        layers = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), flags))
+        values = layers[..., [2, 1, 0, 3][: layers.shape[2]]]
+    else:
+        values = np.asarray(_upright(image))
+    if image.format == "PNG" and (found := re.search(rb"(?s)sBIT(.)", data.partition(b"IDAT")[0])):
+        bits = found[1][0]  # PNG says to scale them to 16, which leaves the lowest bits no freedom
+        return values, 2**bits - 1 if np.any(
+            values % 2 ** (16 - bits) > 1 + (values >> bits)
+        ) else 65535
+    if image.format in ("PPM", "JPEG2000") and image.mode != "F":  # Pillow has scaled them
+        return values, 65535
+    stated = np.max(
+        tags.get(281, 4095 if tags.get(258) == (12,) else 0)
+    )  # TIFF's maximum, and bits
+    return values, 2 ** int(stated).bit_length() - 1 if 255 < stated < 65535 else None
+
+
+def _upright(image: Image.Image) -> Image.Image:
     image.load()
     with suppress(Exception):  # broken EXIF raises all sorts, and the pixels are still good
         ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith(("I", "F")):  # convert() would clip 16 bits to 8, not scale them
-        return _to_rgb(np.asarray(image))
-    mode, (width, height) = "RGBA" if image.has_transparency_data else "RGB", image.size
-
-    def strip(top: int, bottom: int) -> Pixels:
-        return _to_rgb(np.asarray(image.crop((0, top, width, bottom)).convert(mode)))
-
-    return _in_strips(height, width, strip)
+    return image
 
 
-def _decode(file: BinaryIO, least_side: int | None) -> Pixels:
+def _image_rgb(image: Image.Image, whites: Sequence[float]) -> Pixels:
+    if deep := _deep_values(image):
+        return _to_rgb(deep[0], [deep[1]] if deep[1] else whites)
+    mode, (w, h) = "RGBA" if _upright(image).has_transparency_data else "RGB", image.size
+    return _in_strips((h, w), lambda a, b: np.asarray(image.crop((0, a, w, b)).convert(mode)))
+
+
+def _decode(file: BinaryIO, least_side: int | None, whites: Sequence[float]) -> Pixels:
     # Pillow warns of an attack in what may be a panorama. We decode those one at a time.
-    bomb = Image.DecompressionBombWarning
-    with _OPENING, warnings.catch_warnings(action="ignore", category=bomb):
+    with (
+        _OPENING,
+        warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+    ):
         image = Image.open(file)
-        deep_colour = image.mode == "RGB" and ";16" in str(image.tile) and image.format != "BMP"
         if least_side:  # a JPEG can be decoded at down to an eighth of its size, far faster
             image.draft(None, (least_side, least_side))
-        rgb = _upright_rgb(image) if image.width * image.height > 80_000_000 else None
-    rgb = _upright_rgb(image) if rgb is None else rgb
-    if deep_colour and rgb.max() <= 1.1 * 4095 / 256:  # Pillow kept only the upper 8 bits
-        file.seek(0)
-        data, flags = np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
-        return _to_rgb(np.asarray(cv2.imdecode(data, flags))[..., ::-1])
-    return rgb
+        if image.width * image.height > 80_000_000:
+            return _image_rgb(image, whites)
+    return _image_rgb(image, whites)
+
+
+def common_whites(images: Sequence[ImageLike]) -> tuple[float, ...]:
+    """Return the one white for a training set, or `WHITES` if none of a sample needs one."""
+    found = []
+    for image in images[:: 1 + len(images) // 200]:
+        with suppress(Exception), ExitStack() as stack:  # describing it will say what is wrong
+            if isinstance(image, str | os.PathLike):
+                image = stack.enter_context(Image.open(image))
+            deep = _deep_values(image) if isinstance(image, Image.Image) else (image, None)
+            if deep and not deep[1] and (values := np.atleast_3d(deep[0])).dtype != np.uint8:
+                found.append(_white(values[..., :3], sorted([*WHITES, 1023, 16383])))
+    return (max(found),) if found and max(found) > 1 else WHITES
 
 
 def decode_image(
-    source: FilePath | BinaryIO, path: FilePath, least_side: int | None = None
+    source: FilePath | BinaryIO,
+    path: FilePath,
+    least_side: int | None = None,
+    whites: Sequence[float] = WHITES,
 ) -> Pixels:
     if (suffix := Path(path).suffix.lower()) in RAW_SUFFIXES:  # Pillow would take its thumbnail
         raise InputError(f"Cannot read {path}: it is a camera's raw file. Convert it to JPEG.")
     try:
         with Path(source).open("rb") if isinstance(source, str | os.PathLike) else source as file:
-            return _decode(file, least_side)
+            return _decode(file, least_side, whites)
     except (FileNotFoundError, MemoryError):
         raise
     except UnidentifiedImageError:
@@ -147,12 +204,17 @@ def to_pixels(
 
     A JPEG file may come smaller than it is, but with no side shorter than `least_side`.
     """
+    image, whites = image if isinstance(image, WithWhites) else (image, WHITES)
     if isinstance(image, str | os.PathLike):
-        rgb = decode_image(image, image, least_side)
+        rgb = decode_image(image, image, least_side, whites)
     elif isinstance(image, _FileContent):
-        rgb = decode_image(io.BytesIO(image.data), image.path, least_side)
+        rgb = decode_image(io.BytesIO(image.data), image.path, least_side, whites)
     else:
-        rgb = _upright_rgb(image.copy()) if isinstance(image, Image.Image) else _to_rgb(image)
+        rgb = (
+            _image_rgb(image.copy(), whites)
+            if isinstance(image, Image.Image)
+            else _to_rgb(image, whites)
+        )
     height, width = rgb.shape[:2]
     if max_side is None or max(height, width) <= max_side:
         return rgb

@@ -1,17 +1,21 @@
 """Readers of a column of classes, of ranks, of tags, and of a column for each tag."""
 
 import re
+import shlex
 import unicodedata
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
-from typing import NamedTuple, TypeAlias
+from itertools import chain, combinations, pairwise, product, starmap
+from typing import TypeAlias
 
 from .._core.messages import quote_some
+from .._core.trees import SEPARATOR
 from ..errors import InputError
-from .cells import list_items, split_tags, tidy_tags
+from .cells import list_items, path_separator, split_path, split_tags, tidy_tags
 from .columns import Table, check_widths, rank_of
+from .sources import Labelling
 from .tables import Row
 
 Option: TypeAlias = tuple[str, list[int]]  # "label" or "tags", with its columns
@@ -30,13 +34,6 @@ def is_present(cell: str) -> bool | None:
     if re.fullmatch(r"[-+]?[01]([.,]0*)?([eE][-+]?0+)?", cell):
         return cell.lstrip("+")[0] == "1"
     return _MARKED.get(cell.lower())
-
-
-class Labelling(NamedTuple):
-    what: str  # the layout, in words
-    option: str  # "label" or "tags"
-    columns: list[int]
-    values: list[list[str]]  # for each image its tags, or else the path to its class
 
 
 @dataclass
@@ -77,61 +74,68 @@ def _paths(sheet: Sheet, columns: list[int]) -> list[list[str]]:
         paths = {row.line: row.filled(columns) for row in rows}
         line, path = max(paths.items(), key=lambda item: len(item[1]), default=(0, []))
         for other, steps in paths.items():
-            if steps and steps[-1] not in path:
+            if steps and not set(steps) <= set(path):
                 raise InputError(
                     f"line {other} calls an image {steps[-1]!r}, but line {line} calls it "
-                    f"{path[-1]!r}. If they are tags, add --tags {sheet.table.name(columns[-1])!r}."
+                    f"{SEPARATOR.join(path)!r}. For tags: --tags {sheet.table.name(columns[-1])!r}."
                 )
         found.append([unicodedata.normalize("NFC", step) for step in path])
     return found
 
 
 def _ranks_above(sheet: Sheet, column: int) -> list[int]:
-    """Return the ranks that are more general than the classes, in their order."""
+    """Return the ranks above the classes, in order: by their headings, or else if they nest."""
     table, own = sheet.table, sheet.table.ranks[column] or rank_of("name")
-
-    def above(k: int) -> bool:
-        earlier = column in table.taxa and (table.ranks[k] or own) < own
-        if column in table.taxa and k in table.taxa:  # an epithet may come in several genera
-            return earlier and (table.words[k] == "genus" or not table.runs_backwards([k, column]))
-        return table.nests(column, k) and (earlier or not table.nests(k, column))
-
-    word = table.words[column]
+    word, found = table.words[column], []
     aside = [column] if column in sheet.series(word) else [column, *sheet.under(word)]
-    ranks = [k for k in table.having("rank", "leaf") if k in sheet.free and k not in aside]
-    ranks = [k for k in ranks if table.pairs(k, column) and not table.is_numeric(k) and above(k)]
+    for k in (k for k in table.having("rank", "leaf") if k in sheet.free and k not in aside):
+        table.respell(k)
+        if {k, column} <= {*table.taxa} or table.ranks[k][:1] == own[:1]:
+            above = table.ranks[k] < own
+        else:
+            alike = table.nests(k, column) and not (column in table.taxa and table.ranks[k] < own)
+            above = not (table.is_numeric(k) or table.crosses(k, column) or alike)
+        found += [k] if above and table.pairs(k, column) else []
     # "group" usually marks bursts, and is a rank only if it comes before two others.
-    others = [k for k in ranks if table.words[k] != "group"]
-    return [k for k in ranks if others and k < min(*others, column)] + table.in_order(others)
+    others = [k for k in found if table.words[k] != "group"]
+    return [k for k in found if others and k < min(*others, column)] + table.in_order(others)
 
 
-def _consistent(paths: list[list[str]]) -> list[list[str]] | None:
-    """Fill the gaps in a name's paths. Return None if they differ, unless it is an epithet."""
-    fullest: dict[tuple[str, ...], list[str]] = {}
-
-    def key(path: Sequence[str]) -> tuple[str, ...]:
-        epithet = re.fullmatch(r"[a-z.-]+", path[-1]) and path[1:] and path[-2].istitle()
-        return tuple(path[-2:] if epithet else path[-1:])
-
-    for path in sorted(dict.fromkeys(map(tuple, filter(None, paths))), key=len, reverse=True):
-        if not set(path) <= set(known := fullest.setdefault(key(path), list(path))):
-            message = f"its ranks give no tree, since they have both {' > '.join(known)!r} and"
-            warnings.warn(f"{message} {' > '.join(path)!r}.", stacklevel=1)
-            return None
-    return [path and fullest[key(path)] for path in paths]
-
-
-def _classes(sheet: Sheet, column: int) -> Labelling:
-    """Read a column of classes, below any ranks that the table has."""
-    table, what = sheet.table, f"classes in {sheet.names([column])}"
-    above = _ranks_above(sheet, column)
-    if above and (paths := _consistent(_paths(sheet, [*above, column]))):
-        return Labelling(f"{what}, below {sheet.names(above)}", "label", [*above, column], paths)
-    lists = {cell: list_items(cell) for cell in table.values(column) if re.match(".+['\"]", cell)}
-    paths = [(path and lists.get(path[0])) or path for path in _paths(sheet, [column])]
-    if several := next((path for path in paths if path[1:]), None):
-        raise InputError(f"{several} is a list of tags. Add --tags {table.name(column)!r}.")
-    return Labelling(what, "label", [column], paths)
+def _classes(sheet: Sheet, columns: list[int], homonyms: bool) -> Labelling:
+    """Read ranks, or one column. With `homonyms`, a name may stand in several branches."""
+    table, paths = sheet.table, _paths(sheet, columns)
+    if not columns[1:]:
+        lists = {x: list_items(x) for x in table.values(columns[0]) if re.match(".+['\"]", x)}
+        paths = [(path and lists.get(path[0])) or path for path in paths]
+        if several := next((path for path in paths if path[1:]), None):
+            raise InputError(f"{several} is a list of tags. Add --tags {table.name(columns[0])!r}.")
+        mark = path_separator(path[0] for path in paths if path)
+        if mark and (mark not in "|;/" or f" {mark} " in "".join(table.values(columns[0]))):
+            paths, homonyms = [path and split_path(path[0], mark) for path in paths], True
+    # A row with one text in all its ranks holds a placeholder, and one that is flagged no animal.
+    flags = sheet.first(["isblank", "isempty", "blank", "empty"])
+    for k, (path, rows) in enumerate(zip(paths, sheet.images, strict=True)):
+        if len(path) == len(columns) > 2 and len(set(path)) == 1 and not path[0].isdecimal():
+            paths[k] = path[:1] if path[0].lower() in ("blank", "empty") else []
+        elif not path and any(is_present(cell) for row in rows for cell in row.filled(flags)):
+            paths[k] = ["blank"]
+    # A path with gaps is filled from the one that has all its steps.
+    known, whole = defaultdict[str, list[tuple[str, ...]]](list), {}
+    for steps in sorted(dict.fromkeys(map(tuple, filter(None, paths))), key=len, reverse=True):
+        fuller = [other for other in known[steps[-1]] if set(steps) <= set(other)]
+        whole[steps] = list(fuller[0] if len(fuller) == 1 else steps)
+        if not fuller and known[steps[-1]] and not homonyms:
+            both = quote_some(map(SEPARATOR.join, [known[steps[-1]][0], steps]))
+            names = shlex.quote(",".join(map(table.name, columns)))
+            raise InputError(
+                f"it has both {both}. Mend one; or for two classes, add --label {names}."
+            )
+        known[steps[-1]] += [] if fuller else [steps]
+    paths, common = [path and whole[tuple(path)] for path in paths], table.common[:1]
+    pairs = zip(paths, sheet.images, strict=True) if common and common[0] not in columns else []
+    names_of = {path[-1]: rows[0].cell(common[0]) for path, rows in pairs if path}
+    what = f"{'the ranks' if columns[1:] else 'classes in'} {sheet.names(columns)}"
+    return Labelling(what, False, paths, [*columns, *flags, *common], names_of)
 
 
 def _tags(sheet: Sheet, columns: list[int]) -> Labelling:
@@ -139,12 +143,14 @@ def _tags(sheet: Sheet, columns: list[int]) -> Labelling:
     table, word = sheet.table, sheet.table.words[columns[0]]
     if (end := len(table.headings)) - 1 not in columns:
         check_widths(table.headings, table.rows)
-    images = [[Row(r.line, r.filled(columns) + r.cells[end:]) for r in own] for own in sheet.images]
-    plural = not columns[1:] and word not in ("tag", "keyword")
+    images = [
+        [Row(r.line, r.filled([*columns, *range(end, table.width)])) for r in own]
+        for own in sheet.images
+    ]
     separator = sheet.separator or ("," if word == "hierarchicalsubject" else None)
-    tags, marks = split_tags(images, plural, separator)
+    tags, marks = split_tags(images, "" if columns[1:] else word, separator)
     what = f"tags in {sheet.names(columns)}, separated by {quote_some(marks)}"
-    return Labelling(what, "tags", columns, tags)
+    return Labelling(what, True, tags, [*columns, *range(end, table.width)])
 
 
 def _indicators(sheet: Sheet, columns: list[int], option: str, counts: bool) -> Labelling:
@@ -159,14 +165,26 @@ def _indicators(sheet: Sheet, columns: list[int], option: str, counts: bool) -> 
         tags.append(tidy_tags(table.headings[k] for k in marked))
         if option == "label" and tags[-1][1:]:
             raise InputError(f"line {rows[0].line} marks several classes. For tags, use --tags.")
-    return Labelling(f"a column for each {option.removesuffix('s')}", option, columns, tags)
+    what, cells = (
+        f"a column for each {option.removesuffix('s')}",
+        [table.columns[k] for k in columns],
+    )
+    signs = Counter(cell[:1] for cell in chain(*cells) if is_present(cell) is False)
+    if signs["-"] and signs["0"]:  # beside 0, it may mean "uncertain"
+        warnings.warn(doubt := f"{signs['-']} cells of -1 are taken for absent", stacklevel=1)
+        what += f" ({doubt})"
+    return Labelling(what, option == "tags", tags, columns)
 
 
 def read_columns(sheet: Sheet, option: str, columns: list[int], named: bool = True) -> Labelling:
     """Read these columns as "label" or "tags". Only those that the user `named` may be counts."""
     table, words = sheet.table, {sheet.table.words[k] for k in columns}
     if option == "label" and not columns[1:]:
-        return _classes(sheet, columns[0])
+        ranks = [*_ranks_above(sheet, columns[0]), *columns]
+        if named and not all(table.nests(columns[0], k) for k in ranks if k not in table.taxa):
+            ranks = columns  # they would split the classes that were named
+        alike = len({table.ranks[k][:1] for k in ranks}) == 1  # as category and subcategory are
+        return _classes(sheet, ranks, alike)
     whole = all(cell.isdecimal() for k in columns for cell in table.values(k))
     counts = named and option == "tags" and len(words) > 1 and whole
     listing = not columns[1:] and words <= {*TAG_WORDS, *LABEL_WORDS}
@@ -174,38 +192,34 @@ def read_columns(sheet: Sheet, option: str, columns: list[int], named: bool = Tr
         return _indicators(sheet, columns, option, counts)
     if option == "tags":
         return _tags(sheet, columns)
-    return Labelling(f"the ranks {sheet.names(columns)}", "label", columns, _paths(sheet, columns))
+    backwards = table.runs_backwards(columns)
+    return _classes(
+        sheet, sorted(columns, key=lambda k: len(table.values(k))) if backwards else columns, True
+    )
 
 
-def _warn_of_other_readings(sheet: Sheet, column: int) -> None:
-    """Name the options for tags or for finer classes, if the table may hold those."""
-    table, word, others = sheet.table, sheet.table.words[column], []
-    labels, spaced = set(table.values(column)), word in ("labels", "target")
+def _label_options(sheet: Sheet, column: int) -> list[Option]:
+    """Return the readings of a column of classes: as that, or as tags, or by a finer column."""
+    table, word = sheet.table, sheet.table.words[column]
+    finer, labels = sheet.first([f"subsub{word}", f"sub{word}"]), set(table.values(column))
+    if finer and column not in table.taxa:
+        return [("label", finer)]
+    found: list[Option] = [("label", [column])]
     for label in labels:
         parts = set(re.split(r"[\s,]+", label)) - {label}
-        listed = parts & labels if "," in label or spaced else parts and parts <= labels
-        if listed or re.search(r"[;|]|^\d+ \d", label):
-            others = [f"--tags {table.name(column)!r}"]
-    if more := [k for k in sheet.under(word) if k != column and table.values(k)]:
-        others.append(f"--tags {','.join(map(table.name, [column, *more]))!r}")
+        listed = "," in label or word in ("labels", "target")
+        if (parts & labels if listed else parts and parts <= labels) or re.search(
+            r"[;|]|^\d+ \d", label
+        ):
+            found[1:] = [("tags", [column])]
+    if more := [
+        k for k in sheet.under(word) if k != column and table.values(k) and "" in table.columns[k]
+    ]:
+        found.append(("tags", [column, *more]))
     for k in table.having("rank", "leaf", "synonym") if word in ("class", "category") else []:
         if k in sheet.free and table.words[k] != "group" and table.runs_backwards([k, column]):
-            others.append(f"--label {table.name(k)!r}")
-    if others:
-        message = f"took {sheet.names([column])} for the classes, one in each cell."
-        warnings.warn(f"{message} If that is wrong, add {' or '.join(others)}.", stacklevel=1)
-
-
-def _rank_columns(sheet: Sheet) -> list[int]:
-    """Return the columns under the headings of ranks, if they nest and no name is in two."""
-    table, aside = sheet.table, sheet.under("group") + sheet.series("species")
-    ranks = [k for k in table.having("rank", "leaf") if k in sheet.free and k not in aside]
-    ranks = table.in_order([k for k in ranks if table.values(k)])
-    numeric = all(map(table.is_numeric, ranks))
-    for a, b in combinations(ranks, 2):
-        if table.crosses(a, b) or (table.recurrence(a, b) and not numeric):
-            return []
-    return ranks if ranks[1:] and not sheet.is_marked(ranks) else []
+            found += [("label", [k])] * (table.count(k) < len(table.rows))  # else it names the rows
+    return found
 
 
 def likely_options(sheet: Sheet, checked: bool) -> list[Option]:
@@ -214,11 +228,14 @@ def likely_options(sheet: Sheet, checked: bool) -> list[Option]:
     if sheet.first(["tags"]):
         return [("tags", sheet.under("tags"))]
     for column in sheet.first(LABEL_WORDS):
-        if checked or any((list_items(cell) or [])[1:] for cell in table.values(column)):
-            return [("tags", [column])]
-        _warn_of_other_readings(sheet, column)
-        return [("label", [column])]
-    found = [("label", ranks)] if (ranks := _rank_columns(sheet)) else []
+        several = checked or any((list_items(cell) or [])[1:] for cell in table.values(column))
+        return [("tags", [column])] if several else _label_options(sheet, column)
+    aside = sheet.under("group") + sheet.series("species")
+    ranks = [k for k in table.having("rank", "leaf") if k in sheet.free and k not in aside]
+    ranks = table.in_order([k for k in ranks if table.values(k)])
+    shared = (table.recurrence(a, b) and not table.is_numeric(a) for a, b in combinations(ranks, 2))
+    nested = ranks[1:] and not any(shared) and not any(starmap(table.crosses, pairwise(ranks)))
+    found: list[Option] = [("label", ranks)] if nested and not sheet.is_marked(ranks) else []
     listed = [*map(sheet.under, TAG_WORDS), sheet.series("label"), sheet.series("species")]
     if (numbered := sheet.series("class")) and "" in table.columns[numbered[-1]]:
         listed.append(numbered)  # with gaps, these may be ranks or tags
@@ -229,7 +246,5 @@ def likely_options(sheet: Sheet, checked: bool) -> list[Option]:
     others = [k for k in rest if k not in marked and table.words[k] != "group"]
     if not (marked and sheet.is_marked(marked) and {*others} <= {*table.having("id", "remark")}):
         return found
-    if others:
-        warnings.warn(f"not 0 and 1, and so no tags: {sheet.names(others)}.", stacklevel=1)
     single = all(sum(bool(is_present(cell)) for cell in r.filled(marked)) < 2 for r in table.rows)
     return [("label" if single and marked in map(sheet.series, LABEL_WORDS) else "tags", marked)]

@@ -1,31 +1,72 @@
-"""Reader of tables of labels and tags: the header, the files, and the choice of a layout."""
+"""Reader of tables of labels and tags: their rows, their header, and the choice of a layout."""
 
-import os
 import re
 import shlex
-import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, compress, islice, product
 from pathlib import Path
+from typing import Any
 
-from .._core.messages import log, quote_some
+from .._core.messages import log, not_used
+from .._core.types import FilePath
 from ..errors import InputError
 from . import label_layouts
 from .cells import warn_of_spellings
-from .columns import Table, check_widths, headed_table, heading_word
+from .columns import Table, check_widths, headed_table
 from .images import is_photograph
-from .label_layouts import LABEL_WORDS, TAG_WORDS, Labelling, Option, Sheet, is_present
-from .tables import Row, holding_warnings, naming_file, stream_rows, tidy_rows
+from .label_layouts import LABEL_WORDS, TAG_WORDS, Option, Sheet, is_present
+from .places import Places
+from .sources import Labelling, Reading, in_split, split_kind
+from .tables import Row, is_workbook, naming_file, read_text, text_rows, tidy_rows, workbook_rows
+from .tree_json import JSON_START, parse_json, record_rows
 
 _CONFIDENCE_WORDS = ["confidence", "conf", "probability", "prob", "present", "presence"]
 _IMAGE_WORDS = str.split(
     "image imagepath filepath path filename file imagename imagefile photo photograph "
     "picture img fname images files imageid name id"
 )
+SPLIT_WORDS = ["split", "set", "subset", "partition", "dataset", "phase", "istrain", "istest"]
+
+
+def _coco_records(data: Any) -> list[dict[str, object]]:
+    """Return a record for each annotation, and for each image that has none."""
+    kinds, marked = {kind["id"]: kind for kind in data["categories"]}, defaultdict(list)
+    for annotation in data["annotations"]:
+        kind = {key: x for key, x in kinds[annotation["category_id"]].items() if key != "id"}
+        marked[annotation["image_id"]].append({"label": kind.pop("name"), **kind})
+    pairs = ((image, kind) for image in data["images"] for kind in marked[image["id"]] or [{}])
+    return [
+        {"image": image["file_name"], **kind, **image, "file_name": ""} for image, kind in pairs
+    ]
+
+
+def table_rows(path: FilePath, encoding: str | None) -> Iterator[Row]:
+    """Yield the rows of a workbook, of COCO's JSON or JSON Lines, or of delimited text."""
+    if is_workbook(path):
+        return iter(workbook_rows(path))
+    if re.match(JSON_START, text := read_text(path, encoding)):
+        data = parse_json(text)
+        try:
+            rows = record_rows(
+                _coco_records(data) if "annotations" in data else list(map(dict, data))
+            )
+            _find_header(rows, Reading())
+        except (LookupError, TypeError, ValueError) as error:
+            cause = "it is JSON, but neither COCO's nor records with a file and a label"
+            raise InputError(f"{cause}. Save it as a table, in CSV.") from error
+        return iter(rows)
+    listed = r"(?im)^([^,;\t\n]+\.(?:jpe?g|png|tiff?|bmp|webp)) +(\d+|[^\d\s,;][^,;\t\n]*?) *$"
+    if re.search(listed, text[:9999]) and "\n" not in re.sub(listed, "", text).strip():
+        return iter(
+            [
+                Row(0, ["image", "label"]),
+                *(Row(n, list(x)) for n, x in enumerate(re.findall(listed, text), 1)),
+            ]
+        )
+    return text_rows(text)
 
 
 def _named(table: Table, option: str | None) -> list[int]:
@@ -41,28 +82,35 @@ def _first(table: Table, words: list[str], taken: list[int]) -> list[int]:
     return [k for word in words for k in table.matching(word) if k not in taken][:1]
 
 
-def _find_header(rows: list[Row], named: dict[str, str | None]) -> tuple[Table, int]:
-    """Return the table and its column of images. A header that names labels too is preferred."""
+def _find_header(rows: list[Row], reading: Reading) -> tuple[Table, list[int]]:
+    """Return the table and its columns of files. A header that names labels too is preferred."""
     found, fault = [], None
     for k, row in enumerate(rows[:50]):
         table = Table(row.cells, rows[k + 1 : k + 2])
         try:
-            taken = [column for option in named.values() for column in _named(table, option)]
+            taken = [column for option in reading[:4] for column in _named(table, option)]
         except InputError as error:  # it is no fault in a title
             fault = fault or (error if _first(table, _IMAGE_WORDS, []) and row.cells[1:] else None)
             continue
-        image = _named(table, named["image"]) or _first(table, _IMAGE_WORDS, taken)
-        if image and (row.cells[1:] or named["image"]) and not is_photograph(row.cell(image[0])):
-            found.append((not _first(table, LABEL_WORDS + TAG_WORDS, image), k, image[0]))
+        folders = [j for j, own in enumerate(table.columns) if not any(map(is_photograph, own))]
+        image = _first(table, _IMAGE_WORDS, taken + folders) or _first(table, _IMAGE_WORDS, taken)
+        image = sorted(_named(table, reading.image), key=lambda j: j not in folders) or image
+        alone = len(rows[-1].cells) == 1 and k == 0
+        if (
+            image
+            and (row.cells[1:] or reading.image or alone)
+            and not is_photograph(row.cell(image[0]))
+        ):
+            found.append((not _first(table, LABEL_WORDS + TAG_WORDS, image), k, image))
     if not found:
         raise fault or _headless(rows)
-    _, start, column = min(found)
+    _, start, image = min(found)
     table = headed_table(rows[start], rows[start + 1 :])
     exact = [heading.casefold() for heading in table.headings]
-    for role, columns in [("image", [column]), ("label", _first(table, LABEL_WORDS, []))]:
+    for role, columns in [("image", image), ("label", _first(table, LABEL_WORDS, []))]:
         if any(exact.count(exact[k]) > 1 for k in columns):
             raise InputError(f"line {rows[start].line}: there are two {role} columns.")
-    return table, column
+    return table, image
 
 
 def _headless(rows: list[Row]) -> InputError:
@@ -77,83 +125,34 @@ def _headless(rows: list[Row]) -> InputError:
     )
 
 
-def _by_stem(folder: Path) -> dict[str, list[Path]]:
-    found = defaultdict(list)
-    for file in sorted(folder.iterdir()) if os.path.isdir(folder) else []:  # noqa: PTH112
-        if is_photograph(file):
-            found[file.stem].append(file)
-    return found
+def _split_column(table: Table, reading: Reading) -> list[int]:
+    """Return the column of splits, if there is one. One of 0 and 1 is put into words."""
+    for k in (k for word in SPLIT_WORDS for k in table.matching(word)):
+        if (word := table.words[k]).startswith("is"):
+            names = ["test", "train"] if word == "istrain" else ["train", "test"]
+            table.rewrite(k, [names[bool(is_present(cell))] for cell in table.columns[k]])
+        if any(map(split_kind, table.values(k))) or (reading.split and word == "split"):
+            return [k]
+    return []
 
 
-def _file_finder(path: Path, some: list[Row], column: int) -> Callable[[Row], tuple[Path, bool]]:
-    """Return the function from a row to its file, and whether that exists.
-
-    Paths start from the table's folder, or else from the one folder in it that holds `some` rows.
-    """
-    listing = lru_cache(1000)(_by_stem)
-
-    def files(folder: Path, row: Row) -> list[Path]:
-        name = row.cell(column).replace("\\", "/")
-        # macOS spells accents differently from most editors.
-        forms = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
-        paths = [folder / form for form in dict.fromkeys(forms)]
-        whole = list(filter(os.path.isfile, paths))[:1]  # Path's own raises on a long name
-        return whole or next(filter(None, (listing(f.parent).get(f.name) for f in paths)), [])
-
-    folder = path.parent
-    if not any(files(folder, row) for row in some):
-        holders = [f for f in folder.iterdir() if f.is_dir() and any(files(f, row) for row in some)]
-        if len(holders) == 1:
-            folder = holders[0]
-            warnings.warn(f"{path}: took its photographs from {folder}.", stacklevel=5)
-
-    def find(row: Row) -> tuple[Path, bool]:
-        if not (name := row.cell(column)):
-            raise InputError(f"line {row.line} has no image.")
-        if (candidates := files(folder, row))[1:]:
-            raise InputError(f"line {row.line}: {name!r} may be any of {quote_some(candidates)}.")
-        return (candidates[0], True) if candidates else (folder / name.replace("\\", "/"), False)
-
-    return find
-
-
-def _rows_by_image(
-    rows: list[Row], column: int, path: Path, lenient: bool
-) -> dict[Path, list[Row]]:
-    """Gather the rows by file. If `lenient`, some of the files may be missing."""
-    find = _file_finder(path, rows[:: 1 + len(rows) // 50], column)
-    lenient = lenient and any(find(row)[1] for row in rows)
-    found, spellings = defaultdict(list), dict[str, Path]()
-    for row in rows:
-        file, exists = find(row)
-        if not (exists or lenient):
-            raise InputError(
-                f"line {row.line}: there is no file {str(file)[:700]}. Paths start from the "
-                "table's folder. If another column holds them, name it with image= (--image)."
-            )
-        found[spellings.setdefault(os.path.abspath(file), file)].append(row)  # noqa: PTH100
-    return found
-
-
-def listed_files(
-    path: Path, image: str | None, encoding: str | None
-) -> Iterator[tuple[Path, list[tuple[str, str]]]]:
+def listed_files(path: Path, reading: Reading) -> Iterator[tuple[Path, list[tuple[str, str]]]]:
     """Yield each row's file, with its other headings and cells. A plain list needs no header."""
     with naming_file(path):
-        if not (head := list(islice(rows := stream_rows(path, encoding), 100))):
+        if not (head := list(islice(rows := table_rows(path, reading.encoding), 100))):
             raise InputError("it is empty.")
-        one_column = not image and not any(row.cells[1:] for row in head)
-        if one_column and all(is_photograph(row.cell(0)) for row in head):
-            table, column = Table([], head), 0
-        elif one_column and heading_word(head[0].cell(0)) in _IMAGE_WORDS:
-            table, column = headed_table(head[0], head[1:]), 0
+        if all(len(row.cells) == 1 and is_photograph(row.cell(0)) for row in head):
+            table, image = Table([], head), [0]
         else:
-            table, column = _find_header(head, {"image": image})
-        find, header = _file_finder(path, table.rows, column), table.headings
-        for row in chain((row for row in head if row.line >= table.rows[0].line), rows):
-            if row.cells != header:
+            table, image = _find_header(head, Reading(reading.image))
+        places = Places(table, image, Path(reading.root or path.parent), bool(reading.root))
+    header = table.headings
+    for row in chain((row for row in head if row.line >= table.rows[0].line), rows):
+        if row.cells != header:
+            with naming_file(path):
                 check_widths(header or [""], [row])
-                yield find(row)[0], [(h, row.cell(k)) for k, h in enumerate(header) if k != column]
+                file = places.find(row)[0]
+            yield file, [(h, row.cell(k)) for k, h in enumerate(header) if k != image[-1]]
 
 
 def _drop_absent(sheet: Sheet, named: list[int]) -> bool:
@@ -177,42 +176,51 @@ def _drop_absent(sheet: Sheet, named: list[int]) -> bool:
     return checked
 
 
-def _summary(labelling: Labelling) -> str:
-    tagged = labelling.option == "tags"
-    names = dict.fromkeys(x for own in labelling.values for x in (own if tagged else own[-1:]))
-    return f"{len(names):,} {'tags' if tagged else 'classes'}, such as {quote_some([*names][:3])}"
-
-
 def _refusal(sheet: Sheet, found: list[Option]) -> InputError:
     """Return the error that lists the layouts that fit, or else the likeliest columns."""
     table, tries, offers = sheet.table, list(found), ""
-    texts = [k for k in sheet.free if table.roles[k] not in ("id", "remark")]
+    texts = [k for k in sheet.free if table.roles[k] not in ("id", "remark")] or sheet.free
     numbers = [k for k in texts if table.is_numeric(k) or sheet.is_marked([k])]
     if not found:
-        tries += [("tags", numbers)] if numbers[1:] else []
-        for k in sorted(texts or sheet.free, key=numbers.count)[:3]:
-            tries += [("label", [k]), ("tags", [k])]
+        texts = [
+            k for k in texts if k not in numbers and table.count(k) <= max(len(table.rows) - 1, 10)
+        ]
+        ranks = table.ranks_over(max(texts, key=table.count), texts) if texts else []
+        tries += [(x, own) for x, own in [("label", ranks), ("tags", numbers)] if own[1:]]
+        tries += [(option, [k]) for k in (texts or numbers)[:3] for option in ["label", "tags"]]
     for option, columns in tries:
         with suppress(InputError):  # then it is no option
-            gives = _summary(label_layouts.read_columns(sheet, option, columns))
-            listed = shlex.quote(",".join(map(table.name, columns)))
-            offers += f"\n  --{option} {listed}\n    gives {gives}"
+            gives = label_layouts.read_columns(sheet, option, columns)
+            several = option == "label" or columns[1:] or any(own[1:] for own in gives.values)
+            if several and len(set(map(tuple, filter(None, gives.values)))) > 1:
+                listed = shlex.quote(",".join(map(table.name, columns)))
+                offers += f"\n  --{option} {listed}\n    gives {gives}"
     cause = "it can be read in several ways" if found else "found no 'label' or 'tags' column"
     advice = " Add one of these (in Python, label= or tags=):" if offers else ""
     return InputError(f"{cause}. {table}{advice}{offers}")
 
 
+def _join_binomials(table: Table) -> None:
+    """An epithet is no species: put its genus before it."""
+    for genus, k in product(table.matching("genus")[:1], table.matching("species|.*epithet")[:1]):
+        pairs = zip(table.columns[genus], table.columns[k], strict=True)
+        table.rewrite(
+            k, [f"{a} {b}" if a.istitle() and re.fullmatch(r"[a-z.-]+", b) else b for a, b in pairs]
+        )
+
+
 def _labelling(sheet: Sheet, label: list[int], tags: list[int]) -> Labelling:
     """Read the columns that the user named, or else those of the only likely reading."""
+    _join_binomials(sheet.table)
     lines, checked = [rows[0].line for rows in sheet.images], _drop_absent(sheet, label + tags)
     options = [("label", label) if label else ("tags", tags)]
     if not (label or tags) and len(options := label_layouts.likely_options(sheet, checked)) != 1:
         raise _refusal(sheet, options)
     found = label_layouts.read_columns(sheet, *options[0], named=bool(label or tags))
-    tagged = found.option == "tags"
-    names = ((name, 0 if tagged else k) for own in found.values for k, name in enumerate(own))
+    names = ((x, 0 if found.tagged else k) for own in found.values for k, x in enumerate(own))
     warn_of_spellings("spelled in several ways", names)
-    if not tagged and (blank := [n for n, own in zip(lines, found.values, strict=True) if not own]):
+    blank = [line for line, own in zip(lines, found.values, strict=True) if not own]
+    if blank and not found.tagged:
         if len(blank) == len(lines):
             raise InputError(f"line {blank[0]} has no label, nor has any other. Try --label.")
         skipped = f"skipped {len(blank)} of {len(lines)} photographs, which have no label"
@@ -221,24 +229,32 @@ def _labelling(sheet: Sheet, label: list[int], tags: list[int]) -> Labelling:
 
 
 def read_label_table(
-    path: Path,
-    separator: str | None,
-    encoding: str | None,
-    lenient: bool = False,
-    **named: str | None,
+    source: Path | list[Row], reading: Reading
 ) -> tuple[list[Path], Labelling, list[str] | None]:
-    """Return the files, their labels and their groups. `named` has the headings that were given."""
-    with naming_file(path):
-        table, image = _find_header(tidy_rows(stream_rows(path, encoding)), named)
-        label, tags, group = (_named(table, named[role]) for role in ["label", "tags", "group"])
-        images = _rows_by_image(table.rows, image, path, lenient)
-        free = [k for k in range(len(table.headings)) if k not in [image, *group]]
-        with holding_warnings(path):
-            found = _labelling(Sheet(table, list(images.values()), free, separator), label, tags)
-    paths, rows = list(images), list(images.values())
-    kept = [k for k, own in enumerate(found.values) if own or found.option == "tags"]
-    log.info(f"{path} has {len(kept):,} photographs with {found.what}: {_summary(found)}")
-    group = group or _first(table, ["group", "groupid"], [image, *found.columns])
+    """Return the files, their labels and their groups, from a file or the rows of a DataFrame."""
+    name, home = (source, source.parent) if isinstance(source, Path) else ("The DataFrame", Path())
+    with naming_file(name):
+        rows = tidy_rows(
+            table_rows(source, reading.encoding) if isinstance(source, Path) else source
+        )
+        table, image = _find_header(rows, reading)
+        label, tags, group = (_named(table, option) for option in reading[1:4])
+        split = [k for k in _split_column(table, reading) if k not in label + tags + group]
+        splits = table.columns[split[0]] if split else [""] * len(table.rows)
+        if not all(kept := in_split(splits, reading, "it")):
+            table = Table(table.headings, list(compress(table.rows, kept)))
+        places = Places(table, image, Path(reading.root or home), bool(reading.root))
+        images = places.gather(table, reading.lenient)
+        free = [k for k in range(len(table.headings)) if k not in image + group + split]
+        sheet = Sheet(table, list(images.values()), free, reading.separator)
+        found = _labelling(sheet, label, tags)
+    group = group or _first(table, ["group", "groupid"], [*image, *found.columns])
+    files = [file for file, own in zip(images, found.values, strict=True) if own or found.tagged]
+    found = found._replace(values=[own for own in found.values if own or found.tagged])
+    unused = table.others(
+        {*range(table.width)} - {*sheet.free} | {*found.columns, *group, *places.columns}
+    )
+    log.info(f"{name} has {len(files):,} photographs with {found}{not_used(unused)}")
     # A photograph with a blank group is a group of its own.
-    groups = [rows[k][0].cell(group[0]) or str(paths[k]) for k in kept] if group else None
-    return [paths[k] for k in kept], found._replace(values=[found.values[k] for k in kept]), groups
+    groups = ["/".join(images[file][0].filled(group)) or str(file) for file in files]
+    return files, found, groups if group else None

@@ -9,7 +9,6 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZipFile
@@ -22,28 +21,20 @@ from ..errors import InputError
 from .output import unguarded
 
 
-def _about_file(path: FilePath, message: object) -> str:
-    if (text := str(message)).startswith((f"{path} is ", f"{path}, ", f"{path}: ")):
-        return text
-    return f"{path}, {text}" if text.startswith("line ") else f"{path}: {text}"
-
-
 @contextmanager
-def naming_file(path: FilePath) -> Iterator[None]:
-    """Put the file's name before the message of an `InputError`."""
+def naming_file(path: object) -> Iterator[None]:
+    """Name the file in an `InputError`, or else in the warnings, which wait for the block's end."""
+
+    def named(message: object) -> str:
+        return f"{path}{',' if str(message).startswith('line ') else ':'} {message}"
+
     try:
-        yield
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            yield
     except InputError as error:
-        raise InputError(_about_file(path, error)) from None
-
-
-@contextmanager
-def holding_warnings(path: FilePath) -> Iterator[None]:
-    """Give the block's warnings only if it succeeds, and with the file's name."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        yield
+        raise InputError(named(error)) from None
     for warning in caught:
-        warnings.warn(_about_file(path, warning.message), stacklevel=5)
+        warnings.warn(named(warning.message), stacklevel=1)
 
 
 # On a few short words chardet does far better among only those that spreadsheets write.
@@ -51,27 +42,40 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _ENCODINGS += ["cp932", "cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256"]
 
 
+_FOREIGN = {  # by the start of the file, after its extension
+    "XML or RDF": r"\.(xml|owl|rdf) |\S* \s*<(\?xml|!doctype|[a-z][\w:]*[^<]*>\s*<\w)",
+    "RDF": r'\.(ttl|nt|n3|jsonld) |.*?(^|\n| )(@prefix |PREFIX \w*: <|<http\S+> <http|"@context")',
+    "OBO": r"\.obo |.*?\n\[Term\]\s*\n",
+    "YAML": r"\.ya?ml |\S* (---\s+)?(- )?\w[^\n:]*:\s*\n +(- |\w[^\n:]*:)",
+    "an export of VGG Image Annotator": r"[^\n]*\bregion_attributes\b",
+    "a binary file": r"\.(xls|ods|parquet|feather|sqlite|db|mat|h5|pkl|npy|pdf|docx|zip|gz) ",
+}
+
+
+def _check_kind(path: FilePath, start: str) -> None:
+    for kind, pattern in _FOREIGN.items():
+        if re.match(pattern, f"{Path(path).suffix} {start}", re.DOTALL | re.IGNORECASE):
+            raise InputError(f"it is {kind}, which is not read. Save it as a table, in CSV.")
+
+
 def read_text(path: FilePath, encoding: str | None = None) -> str:
     """Return the file's text. An encoding other than Unicode is a guess, and gives a warning."""
     check_limit("bytes in a table", Path(path).stat().st_size)
+    _check_kind(path, "")
     data = Path(path).read_bytes()
-    # File names in ASCII would outvote the labels, so only the other cells are looked at.
-    lines = (line for line in io.BytesIO(data) if not line.isascii())
-    cells = (cell for line in lines for cell in re.split(rb"[,;\t\r\n]", line))
-    telling = b",".join(islice((cell for cell in cells if not cell.isascii()), 100_000))
-    sample = data if b"\0" in data else telling  # UTF-16 cannot be cut between bytes
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
     if not (name := encoding or found["encoding"]):
-        raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, or as .xlsx.")
+        raise InputError("it is not a text table. Save it as CSV in UTF-8, or as .xlsx.")
     try:
-        text = data.decode(name)
+        text = re.sub(r"\r\n?", "\n", data.decode(name).lstrip("\ufeff"))
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"{path}: {error}. Name its encoding= (--encoding).") from None
+        raise InputError(f"{error}. Name its encoding= (--encoding).") from None
+    _check_kind(path, text[:20_000])
     if not (encoding or name.lower().startswith(("ascii", "utf"))):
         word = "".join(re.findall(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)[:1])
-        guess = f"{path}: read as {name}, as in {word!r}. If that is wrong, name its encoding="
+        guess = f"read as {name}, as in {word!r}. If that is wrong, name its encoding="
         warnings.warn(f"{guess} (--encoding), such as cp1252, or save it as UTF-8.", stacklevel=2)
-    return re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
+    return text
 
 
 def without_comments(text: str) -> str:
@@ -130,10 +134,16 @@ def text_rows(text: str, delimiters: str = "\t;,") -> Iterator[Row]:
 
     delimiter = max(delimiters, key=fit)
     ends = re.escape(delimiter) + r"\n"
-    quoted, start, end = r'"(?:[^"]++|"")*+"', rf"(?<![^{ends}])", rf"(?![^{ends}])"
-    # R quotes all text, so there a bare NA is a blank. Spaces around quoted cells go too.
+    start, end, tabs = rf"(?<![^{ends}])", rf"(?![^{ends}])", delimiter == "\t"
+    quoted = r'"(?:[^"\t]++|"")*+"' if tabs else r'"(?:[^"]++|"")*+"'
+    # R quotes all text, so there a bare NA is a blank. Between tabs, a quotation mark may be text.
     missing = "|NA" if re.match(rf"({quoted}[{ends}]){{2,}}(?<=\n)", text) else ""
-    text = re.sub(rf"{start}(?: *+({quoted}) *+{missing}){end}", r"\1", text)
+    bare = r'( *+"[^\t\n]*)' if tabs else "(?!)()"
+
+    def requoted(cell: re.Match[str]) -> str:
+        return cell[1] or ('"' + cell[2].replace('"', '""') + '"' if cell[2] else "")
+
+    text = re.sub(rf"{start}(?: *+({quoted}) *+|{bare}{missing}){end}", requoted, text)
     return _records(text, delimiter, strict=True)
 
 
@@ -158,7 +168,7 @@ def _cell_text(result: Any, source: Any) -> str:
     return "" if value is None else unguarded(re.sub(r"\r\n?", "\n", text).strip())
 
 
-def _workbook_rows(path: FilePath) -> Iterator[Row]:
+def _sheet_rows(path: FilePath) -> Iterator[Row]:
     """Yield the rows of the first visible sheet that has any."""
     from openpyxl import load_workbook
     from openpyxl.utils import range_boundaries
@@ -185,23 +195,20 @@ def _workbook_rows(path: FilePath) -> Iterator[Row]:
             for line in lines[bisect_right(lines, top) : bisect_right(lines, bottom)]:
                 grid[line][column] = text
     if sheets[1:]:
-        warnings.warn(f"{path}: read only its first sheet, {sheets[0].title!r}.", stacklevel=2)
+        warnings.warn(f"read only its first sheet, {sheets[0].title!r}.", stacklevel=2)
     yield from (Row(n, [row.get(k + 1, "") for k in range(max(row))]) for n, row in grid.items())
 
 
-def stream_rows(path: FilePath, encoding: str | None) -> Iterator[Row]:
-    """Yield the rows of a workbook, or of delimited text."""
-    if not is_workbook(path):
-        return text_rows(read_text(path, encoding))
+def workbook_rows(path: FilePath) -> list[Row]:
     try:
-        return iter(list(_workbook_rows(path)))
-    except (InputError, MemoryError, Warning):
+        return tidy_rows(_sheet_rows(path))
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # a damaged archive raises all sorts
-        raise InputError(f"{path} is not a text table, nor a sound .xlsx workbook.") from error
+        raise InputError("it is not a text table, nor a sound .xlsx workbook.") from error
 
 
-def tidy_rows(stream: Iterator[Row]) -> list[Row]:
+def tidy_rows(stream: Iterable[Row]) -> list[Row]:
     """Return all the rows, without any blank columns to their left."""
     if not (rows := list(stream)):
         raise InputError("it is empty.")

@@ -10,7 +10,7 @@ from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from .._core.messages import log, quote_some
+from .._core.messages import log, not_used, quote_some
 from .._core.options import check_choice, check_limit
 from .._core.registry import TREE_FORMATS
 from .._core.trees import TreeLists, node_depths, tree_from_paths
@@ -20,9 +20,10 @@ from . import tables, tree_tables
 from .cells import warn_of_spellings
 from .columns import Table, check_widths, headed_table, heading_role
 from .files import class_folders
+from .sources import split_levels
 from .tables import Row, numbered_lines
-from .tree_json import read_json
-from .tree_notations import Reading, indentation, outline, path_lines, read_newick
+from .tree_json import JSON_START, read_json
+from .tree_notations import FoundTree, indentation, outline, path_lines, read_newick
 
 
 def _is_header(cells: Sequence[str]) -> bool:
@@ -64,7 +65,7 @@ class _Source(NamedTuple):
     lines: Sequence[tuple[int, str]] = ()
     tabular: bool = True
 
-    def read(self, format: str | None, columns: Sequence[str | int]) -> Reading | None:
+    def read(self, format: str | None, columns: Sequence[str | int]) -> FoundTree | None:
         """Return the tree, or None if the file shows no layout, or several."""
         if not (self.tabular or columns or format == "ranks") and (found := self._as_lines(format)):
             return None if found[1:] else found[0]
@@ -77,13 +78,13 @@ class _Source(NamedTuple):
             return tree_tables.outline_table(table) or self._as_lines(format)[0]
         return tree_tables.read_table(table, format, bool(chosen)) if table.rows else None
 
-    def _as_lines(self, format: str | None) -> list[Reading | None]:
+    def _as_lines(self, format: str | None) -> list[FoundTree | None]:
         """Return each reading of the lines: as an outline, as paths, and as pairs of names."""
         lines = [(number, *indentation(line)) for number, line in self.lines]
         if format == "outline":
             return [outline(lines) if lines else None]
         paths = path_lines(self.lines, bool(format)) if format in (None, "paths") else None
-        found: list[Reading | None] = [paths] if paths else []
+        found: list[FoundTree | None] = [paths] if paths else []
         if any(indents := [indent for _, indent, _ in lines]) and not format:
             nested = indents[0] == min(indents) and indents.count(indents[0]) <= 0.8 * len(lines)
             return [*found, outline(lines)] if nested else found or [None]
@@ -98,13 +99,13 @@ class _Source(NamedTuple):
         return found
 
 
-def _open(text: str, suffix: str, format: str | None, header: bool | None) -> _Source | Reading:
+def _open(text: str, suffix: str, format: str | None, header: bool | None) -> _Source | FoundTree:
     """Tell the syntax from the first characters. Nested JSON and Newick are then read at once."""
     if not (text := tables.without_comments(unicodedata.normalize("NFC", text))).strip():
         raise InputError("it is empty.")
-    is_json = suffix == ".json" or re.match(r'\s*(\{\s*["}]|\[\s*["\[{])', text)
+    is_json = suffix == ".json" or re.match(JSON_START, text)
     if format == "json" or (is_json and format not in ("outline", "newick")):
-        if isinstance(found := read_json(text), Reading):
+        if isinstance(found := read_json(text), FoundTree):
             return found
         return _Source(found[0], found[1] if header is None else header)
     check_limit("nodes in a tree", text.count("\n") - 100)
@@ -127,7 +128,7 @@ def _open(text: str, suffix: str, format: str | None, header: bool | None) -> _S
     return _Source(tables.tidy_rows(rows), header, lines, tabular)
 
 
-def _summary(reading: Reading) -> str:
+def _summary(reading: FoundTree) -> str:
     (names, parents), inner = reading.tree, set(reading.tree[1])
     leaves = [reading.names.get(name) or name for k, name in enumerate(names) if k not in inner]
     examples = quote_some(leaves[:: 1 + len(leaves) // 3][:3])
@@ -143,10 +144,7 @@ def _refuse(source: _Source) -> NoReturn:
     texts = [k for k in range(table.width) if table.roles[k] not in ("id", "remark")]
     texts = [k for k in texts if not table.is_numeric(k)] or list(range(table.width))
     texts.sort(key=table.count)
-    nested = table.having("leaf", "latin")[-1:] or texts[-1:]
-    for k in reversed(texts):
-        if table.count(k) < table.count(nested[0]) and table.nests(nested[0], k):
-            nested.insert(0, k)
+    nested = table.ranks_over((table.having("leaf", "latin") or texts or [0])[-1], texts)
     tries += [("ranks", ranks) for ranks in [nested, texts] if ranks[1:]]
     if not source.tabular:
         tries += [(format, []) for format in ["parent-child", "child-parent", "paths", "outline"]]
@@ -171,7 +169,7 @@ def read_tree(
     header: bool | None,
     columns: Sequence[str | int] | None,
     encoding: str | None,
-) -> Reading:
+) -> FoundTree:
     """Return the tree in a folder or a file. `Taxonomy.read` describes the options."""
     if format is not None:
         check_choice("format", format, TREE_FORMATS)
@@ -180,26 +178,28 @@ def read_tree(
     if Path(path).is_dir():
         if not (folders := class_folders(path)):
             raise InputError(f"{path} has no folders in it. Each class needs a folder of its own.")
-        return Reading("folders", tree_from_paths(folders))
+        split = split_levels(folders)
+        paths = ([x for k, x in enumerate(names) if k not in split] for names in folders)
+        return FoundTree("folders", tree_from_paths(paths))
     with tables.naming_file(path):
-        found: _Source | Reading
+        found: _Source | FoundTree
         if tables.is_workbook(path):
-            found = _Source(tables.tidy_rows(tables.stream_rows(path, None)), header)
+            found = _Source(tables.workbook_rows(path), header)
         else:
             text = tables.read_text(path, encoding)
             found = _open(text, Path(path).suffix.lower(), format, header)
-        with tables.holding_warnings(path):
-            if isinstance(found, _Source):
-                layout = None if format == "json" else format
-                found = found.read(layout, columns or []) or _refuse(found)
-            elif columns:
-                raise InputError("it is no table, and so has no columns.")
-            names, parents = found.tree
-            scopes = [0] * len(names) if found.from_edges else parents
-            warn_of_spellings("read as different nodes", zip(names, scopes, strict=True))
+        if isinstance(found, _Source):
+            found = found.read(None if format == "json" else format, columns or []) or _refuse(
+                found
+            )
+        elif columns:
+            raise InputError("it is no table, and so has no columns.")
+        names, parents = found.tree
+        scopes = [0] * len(names) if found.from_edges else parents
+        warn_of_spellings("read as different nodes", zip(names, scopes, strict=True))
         check_limit("nodes in a tree", len(names))
         check_limit("levels in a tree", int(node_depths(parents).max()))
-    log.info(f"{path} is {found.what}: {_summary(found)}")
+    log.info(f"{path} is {found.what}: {_summary(found)}{not_used(found.unused)}")
     return found
 
 
@@ -213,9 +213,9 @@ def read_names(
     """
     with tables.naming_file(path):
         if tables.is_workbook(path):
-            ways = [tables.tidy_rows(tables.stream_rows(path, None))]
+            ways = [tables.workbook_rows(path)]
         elif re.match(r'\s*\{\s*"[^"]*"\s*:\s*"', text := tables.read_text(path, encoding)):
-            ways = [[] if isinstance(found := read_json(text), Reading) else found[0]]
+            ways = [[] if isinstance(found := read_json(text), FoundTree) else found[0]]
         else:
             ways = [tables.split_rows(text, delimiter) for delimiter in "\t;,"]
             ways.append([Row(n, line.strip().split(None, 1)) for n, line in numbered_lines(text)])
@@ -226,6 +226,13 @@ def read_names(
             f"{path} names no node of the tree. Each line should hold an identifier such as "
             f"{max(identifiers)!r}, and then its name."
         )
+    numbers = {row.cell(0) for row in ways[useful.index(rows)] if row.cell(0).isdecimal()}
+    if "0" in identifiers and "0" not in numbers and len(spare := numbers - {*identifiers}) == 1:
+        raise InputError(
+            f"{path}: class 0 has no name, and name {min(spare)} has no class. If the names count "
+            "from 1 and the classes from 0, number both alike."
+        )
+    log.info(f"{path} names {len(rows):,} of {len(identifiers):,} nodes, on {len(ways[0]):,} lines")
     names: dict[str, str] = {}
     for row in rows:
         if names.setdefault(row.cell(0), row.cell(1)) != row.cell(1):

@@ -1,8 +1,9 @@
-"""Readers of trees as nested dictionaries, and of tables as JSON."""
+"""Readers of trees as nested dictionaries, and of tables as JSON or JSON Lines."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from .._core.trees import Nested, TreeLists, flatten_tree, label_text, tree_from_edges
@@ -10,9 +11,10 @@ from ..errors import InputError
 from .cells import path_separator
 from .columns import heading_role, heading_word
 from .tables import Row
-from .tree_notations import Reading
+from .tree_notations import FoundTree
 
 _Record: TypeAlias = Mapping[Any, Any]
+JSON_START = r'\s*(\{\s*["}]|\[\s*["\[{])'
 _WRAPPERS = ["categories", "data", "results", "items", "records", "classes", "taxa", "nodes"]
 
 
@@ -106,9 +108,7 @@ def _table(data: list[Any] | _Record) -> tuple[list[Any], bool | None]:
         return list(data.items()), False
     if isinstance(data, list) and all(isinstance(value, list) for value in values):
         return values, None
-    records = _records(data)
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    return [keys, *([record.get(key) for key in keys] for record in records)], True
+    return [row.cells for row in record_rows(_records(data))], True
 
 
 def _once_each(pairs: list[tuple[str, object]]) -> _Record:
@@ -117,19 +117,29 @@ def _once_each(pairs: list[tuple[str, object]]) -> _Record:
     return dict(pairs)
 
 
-def read_json(text: str) -> Reading | tuple[list[Row], bool | None]:
-    """Return a nested tree, or else the rows of a table and whether they have a header."""
+def parse_json(text: str) -> Any:
+    """Return the value of JSON, or the list of those of JSON Lines. Numbers stay text."""
+    if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
+        text = "[" + re.sub(r"(?<=\})(?=\s*\n\s*\{)", ",", text) + "]"
     try:
-        data = json.loads(text, object_pairs_hook=_once_each, parse_int=str, parse_float=str)
+        return json.loads(text, object_pairs_hook=_once_each, parse_int=str, parse_float=str)
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno} is not valid JSON: {error.msg}.") from None
     except RecursionError:
         raise InputError("it is nested too deeply for JSON. Write it as an edge list.") from None
-    if not isinstance(data, list | dict):
+
+
+def record_rows(records: Sequence[_Record]) -> list[Row]:
+    """Return a header of all the keys, and a row for each record."""
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    table = [keys, *([_cell(record.get(key)) for key in keys] for record in records)]
+    return [Row(n, cells) for n, cells in enumerate(table) if any(cells)]
+
+
+def read_json(text: str) -> FoundTree | tuple[list[Row], bool | None]:
+    """Return a nested tree, or else the rows of a table and whether they have a header."""
+    if not isinstance(data := parse_json(text), list | dict):
         raise InputError("its JSON is a single value, and no tree.")
-    if isinstance(data, dict) and _holds_records(data.get("verticals")):  # Shopify's
-        parts = [part.get("categories") for part in data["verticals"] if isinstance(part, dict)]
-        data = [record for part in filter(_holds_records, parts) for record in part or []]
     if isinstance(data, dict) and _name(data) is None:  # such as COCO's
         data = next((data[key] for key in _WRAPPERS if _holds_records(data.get(key))), data)
     table, header = _table(data)
@@ -138,7 +148,7 @@ def read_json(text: str) -> Reading | tuple[list[Row], bool | None]:
         return rows, header
     names, parents = tree = tree_from_nested(data)
     if "LabelName" not in data:
-        return Reading("nested JSON", tree)
+        return FoundTree("nested JSON", tree)
     # Open Images lists a class again under each of its parents.
     edges = [(names[parent], name) for name, parent in zip(names[1:], parents[1:], strict=True)]
-    return Reading("an Open Images hierarchy", tree_from_edges(edges, names))
+    return FoundTree("an Open Images hierarchy", tree_from_edges(edges, names))

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from .._core.options import check_limit
 from .._core.trees import ROOT, Nested, TreeLists, flatten_tree, path_nodes, tree_from_paths
@@ -12,8 +12,10 @@ from ..errors import InputError
 from .cells import path_separator, split_path
 from .columns import heading_role
 
+Synonyms: TypeAlias = list[tuple[str, Sequence[str]]]  # other labels, each with its path
 
-class Reading(NamedTuple):
+
+class FoundTree(NamedTuple):
     """A tree, as it was read."""
 
     what: str  # its layout, in words
@@ -21,17 +23,16 @@ class Reading(NamedTuple):
     names: Mapping[str, str] = {}  # readable ones, by identifier
     synonyms: Sequence[tuple[str, int]] = ()  # other labels, each with its node
     from_edges: bool = False  # then a name is one node, wherever it stands
+    unused: Sequence[str] = ()  # the columns of its table that it makes nothing of
 
 
-def reading_of_paths(
-    what: str, paths: list[list[str]], synonyms: Sequence[tuple[str, Sequence[str]]] = ()
-) -> Reading:
-    """Return the tree of these paths. Each of the `synonyms` is another label with its path."""
+def reading_of_paths(what: str, paths: list[list[str]], synonyms: Synonyms) -> FoundTree:
+    """Return the tree of these paths."""
     tree, tops = tree_from_paths(paths), {path[0] for path in paths if path}
     known = [(name, path) for name, path in synonyms if name and path and path[0] in tops]
     nodes = path_nodes(tree, [path for _, path in known])
     pairs = {(name, node) for (name, _), node in zip(known, nodes, strict=True)}
-    return Reading(what, tree, {}, sorted(pairs))
+    return FoundTree(what, tree, {}, sorted(pairs))
 
 
 def without_title(paths: list[list[str]], line: int) -> list[list[str]]:
@@ -57,14 +58,14 @@ def _split_identifiers(lines: list[str]) -> list[tuple[str, str]]:
     return [("", line) for line in lines]
 
 
-def path_lines(lines: Sequence[tuple[int, str]], told: bool) -> Reading | None:
+def path_lines(lines: Sequence[tuple[int, str]], told: bool) -> FoundTree | None:
     """Read a path on each line, if they have a separator or the user has `told` us so."""
     codes, texts = zip(*_split_identifiers([x.strip().rstrip(",;") for _, x in lines]), strict=True)
     mark = path_separator(texts, told or not any(re.search(r"[:.,] ", text) for text in texts))
     if not (mark or told):
         return None
     paths = [split_path(text, mark or ">") for text in texts]
-    what, synonyms = f"paths with {mark or '>'!r}", list(zip(codes, paths, strict=True))
+    what, synonyms = f"paths with {mark or '>'!r}", Synonyms(zip(codes, paths, strict=True))
     return reading_of_paths(what, without_title(paths, lines[0][0]), synonyms)
 
 
@@ -74,12 +75,12 @@ def indentation(line: str) -> tuple[int, str]:
     return len(line[: len(line) - len(name)].expandtabs(4)), name.strip()
 
 
-def outline(lines: Sequence[tuple[int, int, str]]) -> Reading:
+def outline(lines: Sequence[tuple[int, int, str]]) -> FoundTree:
     """Return the tree, given each line's number, indentation and name.
 
     As in Lightroom's lists, {name} is a synonym of the line above, and [name] is name.
     """
-    indents, path, paths, synonyms = [-1], list[str](), [], []
+    indents, path, paths, synonyms = [-1], list[str](), [], Synonyms()
     for number, indent, name in filter(lambda line: line[2], lines):
         if name[0] + name[-1] == "{}" and path:
             above = sum(earlier < indent for earlier in indents[1:])
@@ -153,16 +154,16 @@ def _newick_tree(text: str, translation: Mapping[str, str]) -> TreeLists:
     return flatten_tree({name: below[0]})
 
 
-def read_newick(text: str) -> Reading:
+def read_newick(text: str) -> FoundTree:
     """Read one tree, alone or among the commands of NEXUS, which may translate its names."""
     comment = rf"(?<![^\s(),])({_QUOTED})|\[[^\[\]]*+\]"  # in brackets, unless those are quoted
     text = re.sub(comment, lambda found: found[1] or "\n" * found[0].count("\n"), text)
     if text.lstrip()[:6].upper() != "#NEXUS":
-        return Reading("a Newick tree", _newick_tree(text, {}))
+        return FoundTree("a Newick tree", _newick_tree(text, {}))
     command = rf"((?:{_QUOTED}|[^;])*+;)"
     if len(trees := re.findall(rf"(?i)(?<=;)\s*+u?tree\s[^=;]*+={command}", text)) != 1:
         raise InputError(f"this NEXUS file holds {len(trees)} trees. Save just one.")
     listed = "".join(re.findall(rf"(?i)(?<=;)\s*+translate\s{command}", text))
     pairs = re.findall(rf"([^\s,;]++)\s+({_QUOTED}|[^,;]+)", listed)
     names = {key: re.sub(r"""^['"]|['"]$|(?<=')'""", "", name.strip()) for key, name in pairs}
-    return Reading("a NEXUS tree", _newick_tree(trees[0], names))
+    return FoundTree("a NEXUS tree", _newick_tree(trees[0], names))

@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
-from itertools import filterfalse, pairwise, permutations, product
+from collections.abc import Iterable, Mapping
+from itertools import pairwise, product
+from operator import itemgetter
 
 from .._core.messages import quote_some
 from .._core.trees import SEPARATOR, tree_from_edges
@@ -11,13 +12,15 @@ from ..errors import InputError
 from .cells import list_items, path_separator, split_path
 from .columns import Table
 from .tables import Row
-from .tree_notations import Reading, outline, reading_of_paths, without_title
+from .tree_notations import FoundTree, Synonyms, outline, reading_of_paths, without_title
 
 
 def _accepted_rows(table: Table) -> tuple[list[Row], list[tuple[Row, Row]]]:
     """Return the rows that are nodes, and each synonym's row with that of its accepted name."""
     own, status = table.matching("(taxon|aphia)?(id|key)"), table.matching(".*status")
     links, parents = table.matching("accepted.*(id|key)|aphiaidaccepted"), table.having("parent")
+    if not links and (named := table.matching("(accepted|valid)(scientific)?name(usage)?")):
+        own, links = table.having("latin"), named
     if not own or not (links or (status and parents)):
         return table.rows, []
 
@@ -34,9 +37,11 @@ def _accepted_rows(table: Table) -> tuple[list[Row], list[tuple[Row, Row]]]:
     return rows, [(row, nodes[accepted(row)]) for row in others]
 
 
-def _linked(what: str, table: Table, own: int, edges: Iterable[tuple[str, str]]) -> Reading:
-    """Return the tree of these edges, whose nodes are in the column `own`, with readable names."""
-    rows, synonyms = _accepted_rows(table)
+def _linked(
+    what: str, table: Table, used: list[int], edges: Iterable[tuple[str, str]]
+) -> FoundTree:
+    """Return the tree of these edges, whose nodes are in the first of the columns `used`."""
+    own, (rows, synonyms) = used[0], _accepted_rows(table)
     nodes = {row.cell(own): row for row in rows if row.cell(own)}
     stand_ins = {"", "NA", "null", "None", "-", "#", *(["0", "-1"] if table.width > 2 else [])}
     no_parent = (stand_ins - nodes.keys()) | {row.cell(own) for row, _ in synonyms}
@@ -46,13 +51,18 @@ def _linked(what: str, table: Table, own: int, edges: Iterable[tuple[str, str]])
         named += table.having("") + table.matching("description")
     named = [k for k in named if 2 * table.count(k) > len(nodes) and not table.is_numeric(k)]
     if table.width < 3 or (shown := next((k for k in named if k != own), None)) is None:
-        return Reading(what, tree, from_edges=True)
+        return FoundTree(what, tree, from_edges=True, unused=table.others(used))
     place = {name: node for node, name in enumerate(tree[0])}
     others = [(old.cell(shown), place[new.cell(own)]) for old, new in synonyms if new.cell(own)]
     for k in table.having("synonym"):
         others += [(row.cell(k), place[name]) for name, row in nodes.items()]
-    names = {name: row.cell(shown) for name, row in nodes.items()}
-    return Reading(what, tree, names, sorted(pair for pair in others if pair[0]), from_edges=True)
+    names, found = (
+        {x: row.cell(shown) for x, row in nodes.items()},
+        sorted(filter(itemgetter(0), others)),
+    )
+    return FoundTree(
+        what, tree, names, found, True, table.others([*used, shown, *table.having("synonym")])
+    )
 
 
 def parent_columns(table: Table, least: float = 1e-9) -> list[int] | None:
@@ -75,12 +85,14 @@ def parent_columns(table: Table, least: float = 1e-9) -> list[int] | None:
     return [k for k in recurring if len({edge[1 - k] for edge in edges}) >= 0.9 * len(edges)]
 
 
-def _edge_list(table: Table, parent: int) -> Reading:
+def _edge_list(table: Table, parent: int) -> FoundTree:
     for row in table.rows:
         if len(row.cells) > 2 or not row.cell(1 - parent):
             raise InputError(f"line {row.line} should hold a parent and a child: {row.cells}.")
     edges = [(row.cell(parent), row.cell(1 - parent)) for row in table.rows]
-    return _linked(f"an edge list, {['parent', 'child'][parent]} first", table, 1 - parent, edges)
+    return _linked(
+        f"an edge list, {['parent', 'child'][parent]} first", table, [1 - parent, parent], edges
+    )
 
 
 def _members(cell: str, known: set[str]) -> list[str]:
@@ -92,7 +104,7 @@ def _members(cell: str, known: set[str]) -> list[str]:
     return list(filter(None, max(parts, key=lambda steps: len(known.intersection(steps)))))
 
 
-def _linked_table(table: Table) -> Reading | None:
+def _linked_table(table: Table) -> FoundTree | None:
     """Read a column of parents, ancestors or children, beside that in which they come again."""
     parents, scores = table.having("parent") if len(table.headings) > 2 else [], {}
     others = [k for k, heading in enumerate(table.headings) if heading and k not in parents]
@@ -123,14 +135,12 @@ def _linked_table(table: Table) -> Reading | None:
         else:
             whole = not (known.issuperset(members) or row.cell(links).endswith(".0"))
             edges += [(parent, node) for parent in ([row.cell(links)] if whole else members)]
-    return _linked(f"a table of nodes, linked by {table.name(links)!r}", table, own, edges)
+    return _linked(f"a table of nodes, linked by {table.name(links)!r}", table, [own, links], edges)
 
 
-def _synonyms(
-    table: Table, rows: list[Row], paths: list[list[str]], used: list[int]
-) -> list[tuple[str, Sequence[str]]]:
+def _synonyms(table: Table, rows: list[Row], paths: list[list[str]], used: list[int]) -> Synonyms:
     """Return the other names of the rows' paths, and identifiers that have just one path each."""
-    found: list[tuple[str, Sequence[str]]] = []
+    found: Synonyms = []
     for k in set(table.having("id", "synonym", "leaf", "latin")) - set(used):
         pairs = {(r.cell(k), tuple(path)) for r, path in zip(rows, paths, strict=True) if r.cell(k)}
         if table.roles[k] != "id" or len(dict(pairs)) == len(pairs):
@@ -138,45 +148,56 @@ def _synonyms(
     return found
 
 
-def _taxon(path: list[str], name: str) -> tuple[list[str], str]:
-    """Return a taxon's whole path, and its name without the author. A genus adds no step."""
+def _tree_of(
+    what: str, table: Table, paths: list[list[str]], synonyms: Synonyms, used: list[int]
+) -> FoundTree:
+    unused = table.others([*used, *table.having("id", "synonym", "leaf", "latin")])
+    return reading_of_paths(what, paths, synonyms)._replace(unused=unused)
+
+
+def _taxon(path: list[str], name: str, species: Mapping[str, str]) -> tuple[list[str], str]:
+    """Return a taxon's whole path, and its name without the author.
+
+    A genus adds no step. A subspecies hangs from its species, as `species` spells that in full.
+    """
     words = re.match(r"\S*(\s(?!(de|van|von) [A-Z(])[a-z\u00d7][a-z.-]*(?!\S))*", name)
     bare = words[0] if words else name
     if bare in path and (bare == name or " " in bare or re.search(r"[\d.,(]", name)):
         return path[: path.index(bare) + 1], name
-    epithet = path and path[-1].islower() and bare.endswith(f" {path[-1]}")
-    return [*(path[:-1] if epithet else path), *filter(None, [name])], "" if bare in path else bare
+    above = [step for step in path if not (step.islower() and f" {step}" in bare)]  # no epithets
+    if len(parts := bare.split()) > 2 and parts[1] != "\u00d7" and " ".join(parts[:2]) not in above:
+        above.append(species.get(" ".join(parts[:2]), " ".join(parts[:2])))
+    return [*above, *filter(None, [name])], "" if bare in path else bare
 
 
-def _checklist(table: Table) -> Reading | None:
+def _checklist(table: Table) -> FoundTree | None:
     """Read Linnaean ranks beside a scientific name, as Darwin Core has them among other columns."""
     named = table.having("latin") or "specificepithet" in table.words
     if not named or all(table.words[k] == "species" for k in table.taxa):
         return None
     ranks = sorted(filter(table.values, table.taxa), key=table.ranks.__getitem__)
-    wider = [k for k in table.having("rank") if ranks and k not in ranks and table.count(k) > 1]
-    ranks = [k for k in wider if table.runs_backwards([ranks[0], k])][:1] + ranks
     bred = [k for k in ranks if table.words[k] in ("variety", "cultivar", "breed")]
     parts = ["genus", "specificepithet", "infraspecificepithet"]
     naming = table.having("latin")[:1] or [k for part in parts for k in table.matching(part)[:1]]
 
     def taxon(row: Row) -> tuple[list[str], str]:
         above = row.filled([k for k in ranks if k not in bred])
-        path, name = _taxon(above, " ".join(row.filled(naming)))
+        path, name = _taxon(above, " ".join(row.filled(naming)), species)
         below = [cell for cell in row.filled(bred) if cell not in " ".join(path[-1:])]
         return path + below, "" if below else name
 
-    rows, others = _accepted_rows(table)
+    (rows, others), species = _accepted_rows(table), dict[str, str]()
+    species |= {name: path[-1] for path, name in map(taxon, rows) if name}
     taxa = [taxon(row) for row in rows]
     paths = [path for path, _ in taxa]
     synonyms = [(name, path) for path, name in taxa] + _synonyms(table, rows, paths, ranks)
     for old, new in others:
         synonyms += [(name, taxon(new)[0]) for name in [taxon(old)[1], old.cell(naming[0])]]
     what = f"a Darwin Core checklist with the ranks {quote_some(map(table.name, ranks), 12)}"
-    return reading_of_paths(what, paths, synonyms)
+    return _tree_of(what, table, paths, synonyms, ranks + naming)
 
 
-def outline_table(table: Table) -> Reading | None:
+def outline_table(table: Table) -> FoundTree | None:
     """Read names that are moved right by their depth, or that stand beside it."""
     rows, names = table.rows, table.having("leaf", "latin", "rank")
     if all(sum(map(bool, row.cells)) == 1 for row in rows) and not all(r.cell(0) for r in rows):
@@ -204,7 +225,7 @@ def path_columns(table: Table, told: bool) -> dict[int, str]:
     return found
 
 
-def _path_table(table: Table, marks: dict[int, str], leaves: list[int]) -> Reading:
+def _path_table(table: Table, marks: dict[int, str], leaves: list[int]) -> FoundTree:
     """Join the paths in the columns of `marks`, and end them with the names under `leaves`."""
     paths = []
     for row in table.rows:
@@ -214,10 +235,11 @@ def _path_table(table: Table, marks: dict[int, str], leaves: list[int]) -> Readi
         paths.append(path + [name for name in row.filled(leaves) if [name] != path[-1:]])
     synonyms = _synonyms(table, table.rows, paths, [*marks, *leaves])
     paths = paths if table.headings else without_title(paths, table.rows[0].line)
-    return reading_of_paths(f"paths under {quote_some(map(table.name, marks))}", paths, synonyms)
+    what = f"paths under {quote_some(map(table.name, marks))}"
+    return _tree_of(what, table, paths, synonyms, [*marks, *leaves])
 
 
-def _path_column(table: Table, marks: dict[int, str], told: bool) -> Reading | None:
+def _path_column(table: Table, marks: dict[int, str], told: bool) -> FoundTree | None:
     """Read one column of paths, unless another column may be a rank."""
     names = [k for k in table.having("leaf", "latin") or table.matching("class") if k not in marks]
     others = table.having("rank", "rank" if marks.keys() & table.having("path") else "")
@@ -228,46 +250,38 @@ def _path_column(table: Table, marks: dict[int, str], told: bool) -> Reading | N
 
 def _rank_columns(table: Table) -> list[int]:
     """Return the ranks, from general to specific, or none if they are in doubt."""
-    leaves, named = table.having("leaf", "latin"), table.having("rank", "parent", "child", "")
-    for k in table.having("id"):  # of a rank that nothing else names
-        twin = any(table.nests(j, k) and table.nests(k, j) for j in leaves + named)
-        if table.ranks[k] and not twin and table.count(k) < len(table.rows):
-            named.append(k)
-    ranks = [k for k in sorted(leaves + named) if table.values(k)]
-    known, taxa = [k for k in ranks if table.roles[k]], table.taxa if table.taxa[1:] else []
-
-    def describes(k: int) -> bool:
-        """Whether it cuts across taxa, follows the classes, or holds numbers."""
-        across = any(not table.nests(j, k) and not table.nests(k, j) for j in taxa)
-        after = bool(known) and k > max(known) and max(known) in leaves
-        sure = k in (taxa + leaves if taxa else known)
-        return not sure and (across or after or table.mostly(k, r"[\d.,]+|\[.*\]"))
-
-    if leaves and table.count(*(kept := [*filterfalse(describes, ranks)])) == table.count(*ranks):
-        ranks = kept
-    ranks = table.in_order([k for k in ranks if k in known or len(known) < 2 or table.count(k) > 1])
+    leaves, named = table.having("leaf", "latin"), table.having("rank", "parent", "child")
+    known = [k for k in sorted(leaves + named) if table.values(k)]
+    unknown = [k for k in table.having("") if table.values(k)]
+    if leaves:  # what follows the classes, or cuts across taxa, describes them
+        unknown = [k for k in unknown if k < max(leaves) and not table.mostly(k, r"[\d.,]+|\[.*\]")]
+        known = [
+            k
+            for k in known
+            if k in table.taxa + leaves
+            or not table.taxa[1:]
+            or not table.crosses(k, table.taxa[-1])
+        ]
+    ranks = table.in_order(sorted(known + unknown))
     for k in table.having("synonym", "children", "path", "id") if ranks else []:
         last = not leaves if table.roles[k] == "synonym" else k > max(ranks)
         if last and not table.is_numeric(k) and table.count(*ranks, k) > table.count(*ranks):
             ranks.append(k)  # only it tells the classes apart
-    if any(SEPARATOR in name for k in ranks for name in table.values(k)):
-        return []
-    if not (unknown := {k for k in ranks if not table.roles[k]}):
-        return ranks
-    # Under an unknown heading, or none, the cells must speak for a rank.
-    crossing = any(table.crosses(a, b) for a, b in pairwise(ranks) if {a, b} & unknown)
-    idle = ranks[-1] in unknown and table.count(*ranks[:-1]) == table.count(*ranks)
+    # Under an unknown heading, or none, a column must nest, and be no edge list or list of words.
+    steps = [(a, b) for a, b in pairwise(ranks) if a in unknown or b in unknown]
     doubts = [
-        table.headings and (crossing or idle),
-        table.count(ranks[0]) == table.count(*ranks) > 1,
-        len(set(map(table.is_numeric, ranks))) > 1,
-        any(table.recurrence(a, b) >= 0.5 for a, b in permutations(ranks[:12], 2)),
-        2 * sum(len(row.filled(ranks)) > 1 for row in table.rows) <= len(table.rows),
+        any(table.crosses(a, b) for a, b in steps if table.headings),
+        any(
+            table.is_numeric(a) != table.is_numeric(b) or table.recurrence(a, b) >= 0.5
+            for a, b in steps
+        ),
+        steps and table.count(ranks[0]) == table.count(*ranks) > 1,
+        any(SEPARATOR in name for k in ranks for name in table.values(k)),
     ]
     return [] if any(doubts) else ranks
 
 
-def _rank_table(table: Table, ranks: list[int]) -> Reading:
+def _rank_table(table: Table, ranks: list[int]) -> FoundTree:
     """Read each row as a path. A blank is skipped, so no classes become relatives through it."""
     paths = [row.filled(ranks) for row in table.rows]
     lone = [row.filled(ranks) == [row.cell(ranks[-1])] for row in table.rows]
@@ -278,17 +292,17 @@ def _rank_table(table: Table, ranks: list[int]) -> Reading:
     if blank := [row.line for row in rows if row.filled(ranks) and not row.cell(ranks[0])]:
         message = f"the first rank is blank on line {blank[0]}."
         warnings.warn(f"{message} It is skipped, not filled from above.", stacklevel=1)
-    if len({tuple(path[: path.index("NA")]) for path in paths if "NA" in path}) > 1:
-        warnings.warn("took 'NA' for a name. If it means 'missing', leave it blank.", stacklevel=1)
     what = f"a table of the ranks {quote_some(map(table.name, ranks), 12)}"
-    return reading_of_paths(what, paths, _synonyms(table, table.rows, paths, ranks))
+    return _tree_of(what, table, paths, _synonyms(table, table.rows, paths, ranks), ranks)
 
 
-def read_table(table: Table, format: str | None, chosen: bool) -> Reading | None:
+def read_table(table: Table, format: str | None, chosen: bool) -> FoundTree | None:
     """Read the table in this format, or else in the layout that it shows, if it shows just one.
 
     If the user has `chosen` its columns, each of them counts.
     """
+    for k in table.having("rank") if table.having("leaf", "latin") else []:  # not the classes
+        table.respell(k)
     every = [k for k in range(table.width) if chosen or table.roles[k] != "remark"]
     if format in ("ranks", "outline"):
         return _rank_table(table, every) if format == "ranks" else None

@@ -150,6 +150,13 @@ _group = option(
 )
 _listing = _together(
     option("--image", metavar="HEADING", help="The table's column of files, if not recognised."),
+    option("--root", type=_FOLDER, help="The folder from which the table's paths start."),
+    option(
+        "--folders", metavar="ROLE,...", help="For each level: rank, label, group, split or skip."
+    ),
+    option(
+        "--split", metavar="NAME", help="Or all.  [default: train to train on, test to measure]"
+    ),
     _encoding,
 )
 _table = _together(

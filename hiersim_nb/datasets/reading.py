@@ -1,23 +1,22 @@
 """The `Dataset`, and the reader of labelled photographs from class folders or a table."""
 
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._core.arrays import in_batches, scratch_matrix
-from .._core.messages import quote_some
 from .._core.options import check_option
 from .._core.trees import path_nodes
 from .._core.types import Features, FilePath
-from .._io.files import UNKNOWN, UNSURE, class_folders
-from .._io.images import decodable_rows, find_photographs
-from .._io.keywords import is_library, keyworded
+from .._io.folders import read_folders
+from .._io.images import decodable_rows
 from .._io.label_tables import read_label_table
+from .._io.sources import Reading
+from .._io.tables import Row
 from ..errors import InputError
 from ..taxonomy.tree import Taxonomy
 
@@ -113,22 +112,6 @@ class Dataset:
         return f"Dataset({len(self)} images, taxonomy={self.taxonomy!r})"
 
 
-class Reading(NamedTuple):
-    """How files are read: the options of `read_dataset`, and then those of `Taxonomy.read`."""
-
-    image: str | None = None
-    label: str | None = None
-    tags: str | None = None
-    group: str | None = None
-    separator: str | None = None
-    encoding: str | None = None
-    format: str | None = None
-    columns: Sequence[str | int] | None = None
-    names: FilePath | None = None
-    lenient: bool = False  # whether some files that a table lists may be missing
-    keywords: bool = True  # whether a folder may be recognised as one of keyworded photographs
-
-
 def labels_and_tree(paths: list[tuple[str, ...]]) -> tuple[list[str], Taxonomy]:
     """Return each path's label (its last step, unless that is ambiguous) and the tree of all."""
     tree = Taxonomy.from_paths(distinct := list(dict.fromkeys(paths)))
@@ -137,64 +120,30 @@ def labels_and_tree(paths: list[tuple[str, ...]]) -> tuple[list[str], Taxonomy]:
     return [label[path] for path in paths], tree
 
 
-def _read_folders(top: Path, reading: Reading) -> Dataset:
-    found = list(find_photographs(top))
-    if reading.tags or (reading.keywords and is_library(top, found)):
-        tags = keyworded(top, [file for _, file in found])
-        return Dataset(list(tags), list(tags.values()))
-    if aside := [names[0] for names, _ in found if names[:1] in [(UNSURE,), (UNKNOWN,)]]:
-        message = f"Left out {len(aside)} photographs in {quote_some(sorted(set(aside)))}."
-        warnings.warn(f"{message} To use them, move them to their classes' folders.", stacklevel=3)
-    place = {
-        file: tuple(map(str.strip, names))
-        for names, file in found
-        if names and names[0] not in (UNSURE, UNKNOWN)
-    }
-    if not place:
-        raise InputError(
-            f"Put the photographs of {top} in a folder for each class, or give a table. "
-            "None has keywords, apart from any that predict --xmp wrote."
-        )
-    if loose := [file.name for names, file in found if not names]:
-        warnings.warn(f"In no class folder, and so left out: {quote_some(loose)}.", stacklevel=3)
-    tops = {names[0].casefold() for names in place.values()}
-    if tops & {"train", "training"} and tops & {"test", "testing", "val", "valid", "validation"}:
-        message = f"{top} seems to hold splits, which are read as classes."
-        warnings.warn(f"{message} Did you mean {top / 'train'}?", stacklevel=3)
-    folders = class_folders(top)
-    used = {names[: k + 1] for names in place.values() for k in range(len(names))}
-    if empty := ["/".join(names) for names in folders if names not in used]:
-        message = "Folders without photographs, which still count in the tree"
-        warnings.warn(f"{message}: {quote_some(empty)}.", stacklevel=3)
-    labels, tree = labels_and_tree([*place.values(), *folders])
-    return Dataset(list(place), labels[: len(place)], tree)
-
-
-def read_labels(path: Path, reading: Reading) -> Dataset:
-    """Read a folder or a table, and decode no photograph."""
-    image, label, tags, group, separator, encoding, *_ = reading
-    named = {"image": image, "label": label, "tags": tags, "group": group}
-    for name, value in (named | {"separator": separator, "encoding": encoding}).items():
+def read_labels(source: Path | list[Row], reading: Reading) -> Dataset:
+    """Read a folder, a table or the rows of one, and decode no photograph."""
+    for name, value in list(reading._asdict().items())[:8]:
         check_option(name, value, str | None, lambda text: text != "", "some text")
-    if label and tags:
+    if reading.label and reading.tags:
         raise InputError("Give label= (--label) or tags= (--tags), not both.")
-    if group == "none":
-        named["group"] = None
-    if path.is_dir():
-        if option := next((k for k, v in named.items() if v and (k, v) != ("tags", "xmp")), None):
-            message = f"{option}= (--{option}) names a column of a table, but {path} is a folder."
+    alone, classes = reading.group == "none", list[tuple[str, ...]]()
+    reading = reading._replace(group=None) if alone else reading
+    if isinstance(source, Path) and source.is_dir():
+        named = list(reading._asdict().items())[:4]
+        if option := next((k for k, v in named if v and (k, v) != ("tags", "xmp")), None):
+            message = f"{option}= (--{option}) names a column of a table, but {source} is a folder."
             hint = " For its photographs' keywords, give xmp." if option == "tags" else ""
             raise InputError(message + hint)
-        data = _read_folders(path, reading)
+        files, found, groups, classes = read_folders(source, reading)
     else:
-        files, found, groups = read_label_table(path, separator, encoding, reading.lenient, **named)
-        if found.option == "tags":
-            data = Dataset(files, found.values, None, groups)
-        elif all(len(ranks) == 1 for ranks in found.values):
-            data = Dataset(files, [ranks[0] for ranks in found.values], None, groups)
-        else:
-            data = Dataset(files, *labels_and_tree(list(map(tuple, found.values))), groups)
-    return replace(data, groups=list(map(str, data.paths))) if group == "none" else data
+        files, found, groups = read_label_table(source, reading)
+    groups = list(map(str, files)) if alone else groups
+    if found.tagged:
+        return Dataset(files, found.values, None, groups)
+    if not classes and not found.common and all(len(path) == 1 for path in found.values):
+        return Dataset(files, [path[0] for path in found.values], None, groups)
+    labels, tree = labels_and_tree([*map(tuple, found.values), *classes])
+    return Dataset(files, labels[: len(files)], tree._named(found.common), groups)
 
 
 def read_dataset(
@@ -206,6 +155,9 @@ def read_dataset(
     group: str | None = None,
     separator: str | None = None,
     encoding: str | None = None,
+    folders: str | None = None,
+    split: str | None = None,
+    root: FilePath | None = None,
     skip_unreadable: bool = False,
     n_jobs: int | None = -1,
     verbose: bool = False,
@@ -218,20 +170,26 @@ def read_dataset(
         The folder or the table.
     image, label, tags : str, optional
         The heading of the table's column of files, classes or tags. By default they are recognised.
-        Several columns are listed with commas: for `label`, ranks or a column for each class.
+        Several columns are listed with commas: folders and a file, ranks, or a column a class.
         For a folder, `tags="xmp"` takes the photographs' keywords even if it has subfolders.
     group : str, optional
-        The heading of its column of groups. "none" makes each photograph a group of its own, also
+        The heading of its columns of groups. "none" makes each photograph a group of its own, also
         in folders, so that no bursts are looked for.
     separator : str, optional
         The character between the tags in a cell, such as "," or " ". By default it is recognised.
     encoding : str, optional
         That of the table's text, such as "cp1254". By default it is recognised.
+    folders : str, optional
+        What each level of folders is, such as "group,label": rank, label, group, split or skip.
+    split : str, optional
+        Which split to take, or "all". By default, the training split if there are several.
+    root : path, optional
+        The folder from which a table's paths start, if that is not found.
     skip_unreadable : bool
         Whether to decode every image now, and skip with a warning any that fail or have gone.
     n_jobs, verbose
         The threads for that check, and whether to show its progress.
     """
-    reading = Reading(image, label, tags, group, separator, encoding, lenient=skip_unreadable)
-    data = read_labels(Path(path), reading)
+    reading = Reading(image, label, tags, group, separator, encoding, folders, split, root)
+    data = read_labels(Path(path), reading._replace(lenient=skip_unreadable))
     return data._readable(n_jobs, verbose) if skip_unreadable else data

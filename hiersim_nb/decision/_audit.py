@@ -36,7 +36,7 @@ def _held_out_probabilities(X: Features, y: Indices, **run: object) -> tuple[Ind
         return order[:0], np.zeros((0, y.max() + 1))
     members = [TreeSoftmaxClassifier(tol=1e-2), *([WhitenedKernelRidge()] if can_whiten(X) else [])]
     members = [set_known_params(member, cv=5, **run) for member in members]
-    scores = [member._fit(X[order], y[order], alone) for member in members]
+    scores = [np.asarray(member._fit(X[order], y[order], alone)) for member in members]
     rows = order[np.concatenate([held_out for _, held_out in folds])]
     no_prior = np.zeros(y.max() + 1)
     return rows, blend_scores(scores, no_prior, fit_weights(scores, no_prior, y[rows]))

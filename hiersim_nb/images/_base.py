@@ -1,6 +1,6 @@
 """The reader of one photograph, and the base class of the transformers of images."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from contextlib import closing
 from typing import ClassVar
 
@@ -12,7 +12,7 @@ from .._core.arrays import scratch_matrix
 from .._core.options import RUN_OPTIONS
 from .._core.types import FilePath, Matrix, Pixels
 from .._io.cache import FeatureCache
-from .._io.images import ImageLike, decode_image, image_list, map_batches
+from .._io.images import ImageLike, WithWhites, common_whites, decode_image, image_list, map_batches
 
 
 def read_image(path: FilePath) -> Pixels:
@@ -23,12 +23,18 @@ def read_image(path: FilePath) -> Pixels:
 class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Describes the images that are new to its cache. A subclass can `_describe` one batch."""
 
-    _saved: ClassVar[tuple[str, ...]] = ("n_features_out_",)
+    _saved: ClassVar[tuple[str, ...]] = "n_features_out_", "whites_"
     n_features_out_: int
     n_jobs: int | None
     verbose: bool
     cache: FilePath | None
     batch_size = 32
+
+    def _see(self, X: Iterable[ImageLike]) -> list[ImageLike]:
+        """Return the training images, and choose the white for those of more than 8 bits."""
+        images = image_list(X) if not isinstance(X, Sized) or len(X) else []
+        self.whites_ = common_whites(images)
+        return images
 
     def transform(self, X: Iterable[ImageLike]) -> Matrix:
         """Return float32 features of shape (n, d) for a list of paths or arrays."""
@@ -39,7 +45,9 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         with closing(self._open_cache(fitted=True)) as cache:
             keys = cache.fill(features, images)
             rows, missing = list(keys), [images[row] for row in keys]
-            for part, batch in map_batches(self._describe, missing, *options) if missing else []:
+            for part, batch in (
+                map_batches(self._describe_lit, missing, *options) if missing else []
+            ):
                 features[rows[part]] = batch
                 for row in rows[part]:
                     cache.keep([images[row]], keys[row], features[row])
@@ -60,6 +68,9 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def _title(self) -> str:
         return type(self).__name__
+
+    def _describe_lit(self, images: Sequence[ImageLike]) -> Matrix:
+        return self._describe([WithWhites(image, self.whites_) for image in images])
 
     def _describe(self, images: Sequence[ImageLike]) -> Matrix:
         raise NotImplementedError

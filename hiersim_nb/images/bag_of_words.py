@@ -234,7 +234,7 @@ class DenseSiftBow(ImageTransformer):
         check_integer("n_words", self.n_words)
         check_limit(self._limit, self.n_words)
         check_integer("max_side", self.max_side)
-        images = image_list(X)
+        images = image_list(self._see(X))
         rng = make_rng(self.random_state)
         chosen = [images[i] for i in rng.permutation(len(images))[:2000]]
         repeatable = isinstance(self.random_state, Integral)

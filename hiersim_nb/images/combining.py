@@ -59,10 +59,11 @@ class ColorHistogram(ImageTransformer):
     verbose: bool = False
 
     def fit(self, X: Iterable[ImageLike], y: object = None) -> Self:
-        """Check the options. There is nothing to learn."""
+        """Check the options. `X` only sets the white of pictures of more than 8 bits."""
         check_option("bins", self.bins, Integral, lambda n: 1 <= n <= 64, "a whole number up to 64")
         check_integer("bands", self.bands)
         self.n_features_out_ = self.bands * self.bins**3
+        self._see(X)
         return self
 
     def _describe(self, images: Sequence[ImageLike]) -> Matrix:

@@ -174,13 +174,13 @@ class PretrainedFeatures(ImageTransformer):
     verbose: bool = False
 
     def fit(self, X: Iterable[ImageLike], y: object = None) -> Self:
-        """Load and check the network, downloading it if need be. `X` only tests int8."""
+        """Load and check the network, downloading it if need be. `X` tests int8, and sets white."""
         check_choice("pooling", self.pooling, ["summary", "mean", "both", "layers"])
         check_integer("batch_size", self.batch_size)
         check_option("model", self.model, str | os.PathLike, bool, "a name or a folder")
         check_choice("framing", self.framing, ["whole", "crop"])
         check_choice("precision", self.precision, ["float32", "int8", "auto"])
-        self.int8_cosine_, self.first_token_ = 0.0, False
+        self.int8_cosine_, self.first_token_, images = 0.0, False, self._see(X)
         self.revision_: str | None = None
         self.bundle_: dict[str, Any] | None = None  # a "graph", and whether it is in "int8"
         if isinstance(network := self._network(), Network):
@@ -191,7 +191,7 @@ class PretrainedFeatures(ImageTransformer):
         self.n_features_out_ = describers[False]([probe_image()]).shape[1]
         if self.precision != "float32" and isinstance(network, Published):
             describers[True] = _describer(network, self.pooling, self.framing == "whole", True)
-            images = image_list(X)
+            images = image_list(images)
             exact, rounded = (d(images[:: math.ceil(len(images) / 8)]) for d in describers.values())
             self.int8_cosine_ = round(float(np.mean(np.sum(exact * rounded, axis=1))), 3)
         self._loaded = self._key(), describers[self._in_int8()]
@@ -262,7 +262,13 @@ class PretrainedFeatures(ImageTransformer):
         return super()._settings() | {"precision": precision}
 
     def _learned(self) -> list[object]:
-        return [self.revision_, self.weights_hash_, self.fingerprint_, self.first_token_]
+        return [
+            self.revision_,
+            self.weights_hash_,
+            self.fingerprint_,
+            self.first_token_,
+            self.whites_,
+        ]
 
     def _key(self) -> str:
         return digest(self._settings(), self._learned(), self.device)

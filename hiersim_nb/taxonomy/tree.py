@@ -7,6 +7,7 @@ __all__ = ['node_heights', 'common_ancestor', 'tree_costs', 'Directory', 'Taxono
 
 # %% ../../nbs/4_toolkit/01_taxonomy.ipynb #54cd53ca
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -119,6 +120,8 @@ class Directory:
             if best := max(rank.values(), default=None):
                 return sorted(node for node in rank if rank[node] == best)
         named = self.readable.get(loosely(label)) or self.synonyms.get(loosely(label), [])
+        if not named and re.fullmatch(r"[A-Z]\w+ [a-z-]+", label):  # a tree of genera and epithets
+            return self.matches(label.replace(" ", SEPARATOR))
         return [0] if label == ROOT else [n for n in named if n not in self.inner] or named
 
     def label(self, node: int) -> str:

@@ -6,13 +6,13 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Sized
 from dataclasses import replace
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.lib.npyio import NpzFile
 from PIL.Image import Image
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
@@ -24,17 +24,27 @@ from .._core.tags import tag_form
 from .._core.trees import label_text
 from .._core.types import FilePath
 from .._core.validation import as_input_error, check_no_gaps
-from .._io.feature_files import FeatureFile, is_feature_file
+from .._io.columns import heading_word
+from .._io.feature_files import (
+    is_feature_file,
+    read_matrix,
+    read_row_labels,
+    read_texts,
+    reading_features,
+)
+from .._io.folders import folder_cells
 from .._io.images import find_photographs, image_list, is_photograph
-from .._io.label_tables import listed_files
-from ..datasets.reading import Dataset, Reading, read_labels
+from .._io.label_tables import SPLIT_WORDS, listed_files
+from .._io.sources import Reading, in_split
+from .._io.tables import split_rows
+from ..datasets.reading import Dataset, read_labels
 from ..errors import InputError
 from ..images._base import ImageTransformer
 from ..store._archive import read_model
 from ..taxonomy.tree import Taxonomy
 from ._copies import without_copies
 from ._labels import joined_labels
-from ._pages import write_table
+from ._pages import table_bytes
 from ._run import check_same_features, parts_of
 
 Source: TypeAlias = Path | pd.DataFrame | Dataset
@@ -115,7 +125,7 @@ def is_folder(source: Source) -> bool:
 
 def is_table(source: Source) -> bool:
     if isinstance(source, Path) and not source.is_dir():
-        return source.suffix.lower() in (".csv", ".tsv", ".tab", ".txt", ".xlsx")
+        return source.suffix.lower() in (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".json", ".jsonl")
     return isinstance(source, pd.DataFrame)
 
 
@@ -127,6 +137,18 @@ def may_have_labels(source: Source) -> bool:
 
 def list_photographs(source: Source, reading: Reading) -> Iterator[tuple[Any, dict[str, object]]]:
     """Yield each photograph, with the other cells of its row if it is in a table."""
+    rows = _all_photographs(source, reading)
+    if not reading.split or isinstance(source, Dataset):
+        return rows
+    splits = [_split_of(cells) for _, cells in _all_photographs(source, reading)]
+    return compress(rows, in_split(splits, reading, "The input"))
+
+
+def _split_of(cells: dict[str, object]) -> str:
+    return next((str(x) for key, x in cells.items() if heading_word(key) in SPLIT_WORDS), "")
+
+
+def _all_photographs(source: Source, reading: Reading) -> Iterator[tuple[Any, dict[str, object]]]:
     if isinstance(source, Dataset):
         yield from ((path, {}) for path in source.paths)
     elif isinstance(source, pd.DataFrame):
@@ -134,7 +156,7 @@ def list_photographs(source: Source, reading: Reading) -> Iterator[tuple[Any, di
         for row in source.to_dict("records"):
             yield row.pop(column), {str(heading): cell for heading, cell in row.items()}
     elif is_table(source):
-        for path, pairs in listed_files(source, reading.image, reading.encoding):
+        for path, pairs in listed_files(source, reading):
             cells: dict[str, object] = {}
             for heading, cell in pairs:
                 while heading in cells:
@@ -142,25 +164,18 @@ def list_photographs(source: Source, reading: Reading) -> Iterator[tuple[Any, di
                 cells[heading] = cell
             yield path, cells
     elif source.is_dir():
-        yield from ((file, {}) for _, file in find_photographs(source))
+        yield from ((file, folder_cells(x, reading)) for x, file in find_photographs(source))
     else:
         yield source, {}
 
 
 def _read_frame(frame: pd.DataFrame, reading: Reading) -> Dataset:
     """Read a DataFrame as the table that it would be on disk. Its paths start from here."""
-    column, frame = _file_column(frame, reading), frame.copy()
-    numbers = frame.select_dtypes(["number", "bool"]).convert_dtypes()  # a gap makes 1 into 1.0
-    frame[numbers.columns] = numbers
-    given = {Path(path).absolute(): Path(path) for path in frame[column]}
-    frame[column] = [str(Path(path).absolute()) for path in frame[column]]
-    with TemporaryDirectory() as folder:
-        write_table(table := Path(folder, "DataFrame.csv"), frame)
-        data = read_labels(table, reading._replace(image=str(column), encoding="utf-8"))
-    data = replace(data, paths=[given.get(path, path) for path in data.paths])
-    if reading.group == "none":
-        data = replace(data, groups=list(map(str, data.paths)))
-    for _, cells in [] if data.is_tagged or data.taxonomy else numbers.items():
+    numbers = frame.select_dtypes(["number", "bool"])
+    text = table_bytes(frame.convert_dtypes()).decode(errors="surrogateescape")
+    reading = reading._replace(image=str(_file_column(frame, reading)))
+    data = read_labels(split_rows(text, ","), reading)
+    for _, cells in [] if data.is_tagged or data.taxonomy else numbers.convert_dtypes().items():
         values = {label_text(value): value for value in cells.dropna().tolist()}
         if values.keys() == set(data.labels):  # labels that were numbers stay numbers
             return replace(data, labels=[values[label] for label in data.labels])
@@ -168,14 +183,14 @@ def _read_frame(frame: pd.DataFrame, reading: Reading) -> Dataset:
 
 
 def _read_features(path: FilePath, labelled: bool) -> Dataset:
-    file, describer = FeatureFile(path), None
-    if "describer" in file.keys:
-        describer = read_model(io.BytesIO(file.array("describer").tobytes()), path)
-    names = list[object](file.texts("paths") or range(file.shape[0]))
-    labels, groups = file.labels() if labelled else [], file.texts("groups")
-    tree = Taxonomy(*json.loads(text[0])) if (text := file.texts("taxonomy", 1)) else None
-    own_groups = [group or None for group in groups] if groups else None
-    data = Dataset(names, labels, tree, own_groups, None, file.matrix(), describer)
+    with reading_features(path), Path(path).open("rb") as stream, NpzFile(stream) as file:
+        n = len(X := read_matrix(file))
+        names, groups = (read_texts(file, key, n) for key in ["paths", "groups"])
+        labels, text = read_row_labels(file, n) if labelled else [], read_texts(file, "taxonomy", 1)
+        saved = file["describer"].tobytes() if "describer" in file else None
+    describer = saved and read_model(io.BytesIO(saved), path)
+    tree, own = Taxonomy(*json.loads(text[0])) if text else None, [x or None for x in groups or []]
+    data = Dataset([*(names or range(n))], labels, tree, own or None, None, X, describer)
     if "" not in labels:
         return data
     if not (kept := [k for k, label in enumerate(labels) if label != ""]):

@@ -13,7 +13,7 @@ from .._core.estimators import Model, configure
 from .._core.options import RUN_OPTIONS
 from .._core.types import FilePath
 from .._io.cache import digest
-from ..datasets.reading import Reading
+from .._io.sources import Reading
 from ..errors import InputError
 from ..images._base import ImageTransformer
 from ..images._weights import hash_weights
@@ -101,14 +101,11 @@ _HOW_IT_RUNS |= {"bundle_", "fingerprint_", "int8_cosine_", "revision_"}
 
 
 def _identity(describer: BaseEstimator) -> str:
+    parts = [
+        x for x in parts_of(describer, BaseEstimator) if not isinstance(x, Pipeline | FeatureUnion)
+    ]
     states = [
-        {
-            key: value
-            for key, value in vars(part).items()
-            if key[0] != "_" and key not in _HOW_IT_RUNS
-        }
-        for part in parts_of(describer, BaseEstimator)
-        if not isinstance(part, Pipeline | FeatureUnion)
+        {k: v for k, v in vars(x).items() if k[0] != "_" and k not in _HOW_IT_RUNS} for x in parts
     ]
     return digest(states)
 

@@ -50,7 +50,7 @@ def audit(
         A CSV file to write. If there are photographs to show, the report goes beside it.
     """
     reading, run = split_options(shared)
-    data = data_with_tree(X, y, taxonomy, reading, once=False)
+    data = data_with_tree(X, y, taxonomy, reading._replace(purpose=["all"]), once=False)
     if data.is_tagged:
         raise InputError("audit is for classes, but these data hold tags.")
     if images is not None:

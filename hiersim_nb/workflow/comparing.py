@@ -15,6 +15,7 @@ from .._core.types import FilePath, Seed
 from .._io.files import replacing
 from .._io.output import png_bytes
 from .._io.overwriting import check_replaceable
+from .._io.sources import FOR_TESTING
 from ..comparison import Comparison, compare
 from ..errors import InputError
 from ._batches import describe_all
@@ -58,7 +59,11 @@ def compare_methods(
         raise InputError("Give test= (--test) or n_splits= (--splits), not both.")
     photos = fit_to_learn(data_with_tree(data, labels, taxonomy, reading))
     tagged, tree = photos.is_tagged, photos.taxonomy
-    others = None if test is None else as_dataset(test, None, reading)
+    others = (
+        None
+        if test is None
+        else as_dataset(test, None, reading._replace(split=None, purpose=FOR_TESTING))
+    )
     if others and others.is_tagged != tagged:
         raise InputError("Of the training and the test data, one holds classes and the other tags.")
     if others and tree and not tagged:

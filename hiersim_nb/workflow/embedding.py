@@ -18,7 +18,8 @@ from .._core.tags import indicator_matrix
 from .._core.types import FilePath, Indices, Matrix, Seed
 from .._io.files import replacing
 from .._io.overwriting import check_replaceable
-from ..datasets.reading import Dataset, Reading
+from .._io.sources import Reading
+from ..datasets.reading import Dataset
 from ..decision import HierarchicalClassifier
 from ..errors import InputError
 from ..similarity import SimilarityClassifier, SimilaritySearch

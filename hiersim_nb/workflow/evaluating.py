@@ -21,7 +21,8 @@ from .._core.trees import flat_tree, label_text, spellings
 from .._core.types import Answers, Features, FilePath
 from .._io.output import shown_names
 from .._io.overwriting import check_replaceable
-from ..datasets.reading import Dataset, Reading
+from .._io.sources import FOR_TESTING, Reading
+from ..datasets.reading import Dataset
 from ..decision import HierarchicalClassifier
 from ..errors import InputError
 from ..metrics.classification import prediction_heights
@@ -45,7 +46,7 @@ def _test_data(predictor: Predictor, data: Data, labels: Any, reading: Reading) 
     if tagger and not reading.separator and any(" " in str(tag) for tag in classes):
         reading = reading._replace(separator=",;|")  # see _split_by_known
     # A classifier's test folder holds classes, whatever keywords its photographs carry.
-    reading = reading._replace(lenient=True, keywords=tagger)
+    reading = reading._replace(lenient=True, keywords=tagger, purpose=FOR_TESTING)
     test = as_dataset(as_given(predictor.model, data), labels, reading, tree=predictor.tree)
     check_input(predictor.model, test)
     if tagger != test.is_tagged:

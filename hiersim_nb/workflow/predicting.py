@@ -24,7 +24,7 @@ from .._io.files import is_stream
 from .._io.jobs import open_job
 from .._io.keywords import write_sidecars
 from .._io.overwriting import check_replaceable, note_answers
-from .._io.tables import numbered_lines, read_text, split_rows, without_comments
+from .._io.tables import naming_file, numbered_lines, read_text, split_rows, without_comments
 from ..datasets.reading import Dataset
 from ..decision import HierarchicalClassifier
 from ..errors import InputError
@@ -54,7 +54,9 @@ class Question(NamedTuple):
 def read_allow_list(path: FilePath, encoding: str | None) -> list[str]:
     """A spreadsheet puts quotation marks around a name with a comma, and commas after a row."""
     names = []
-    for _, line in numbered_lines(without_comments(read_text(path, encoding))):
+    with naming_file(path):
+        text = without_comments(read_text(path, encoding))
+    for _, line in numbered_lines(text):
         if cells := [cell for row in split_rows(line, ",") for cell in row.cells]:
             names.append(line.strip() if cells[1:] else cells[0])
     return names

@@ -27,7 +27,8 @@ from .._core.types import Bursts, Features, FilePath, Indices, Seed
 from .._core.validation import as_matrix, check_taxonomy, class_labels
 from .._io.images import thumbnails
 from .._io.overwriting import check_replaceable
-from ..datasets.reading import Dataset, Reading
+from .._io.sources import Reading
+from ..datasets.reading import Dataset
 from ..decision import HierarchicalClassifier, WhitenedKernelRidge
 from ..decision._distances import group_rows
 from ..decision._names import knows_names, name_prototypes
@@ -270,11 +271,11 @@ def train(
     out : path, optional
         A file in which to save the model.
     **shared
-        Options that all these functions take. For tables, as in `read_dataset`: `image`, `label`,
-        `tags`, `group`, `separator` and `encoding`. For the tree, as in `Taxonomy.read`: `format`,
-        `columns` and `names`. For the run: `n_jobs`, `device`, `cache`, `verbose`, a network's
-        `precision`, and the folder to which a fitted `network` has moved. A transformer keeps its
-        own. So does a model in memory, unless any is given: then a copy runs with these.
+        Options that all these functions take. As in `read_dataset`: `image`, `label`, `tags`,
+        `group`, `separator`, `encoding`, `folders`, `split` and `root`. As in `Taxonomy.read`:
+        `format`, `columns` and `names`. For the run: `n_jobs`, `device`, `cache`, `verbose`, a
+        network's `precision`, and the folder to which a `network` has moved. A transformer keeps
+        its own. So does a model in memory, unless any is given: then a copy runs with these.
     """
     reading, run = split_options(shared)
     check_option("options", options := options or {}, Mapping, lambda _: True, "a dict")

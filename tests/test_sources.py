@@ -1,0 +1,278 @@
+"""Sources in which a folder level, a column or a kind of file is easily taken for another."""
+
+import json
+import logging
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from hiersim_nb import InputError, Taxonomy, evaluate, predict_table, read_dataset, train
+
+CASES = Path(__file__).parent / "cases" / "sources"
+pytestmark = pytest.mark.filterwarnings("ignore:Without taxonomy", "ignore:With only one or two")
+
+
+def paint(top, names):
+    for k, name in enumerate(names):
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        pixels = np.random.default_rng(k).integers(256, size=(16, 16, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(top / name)
+    return top
+
+
+@pytest.fixture
+def case(tmp_path):
+    """Copies a case, and paints the photographs that it lists."""
+
+    def copy(name):
+        folder, _, inside = name.partition("/")
+        top = shutil.copytree(CASES / folder, tmp_path / folder, dirs_exist_ok=True)
+        if (listed := top / "photographs.lst").exists():
+            paint(top, listed.read_text().splitlines())
+        return top / (inside or "table.csv")
+
+    return copy
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(text, photographs=("a.jpg", "b.jpg", "c.jpg", "d.jpg")):
+        (paint(tmp_path, photographs) / "table.csv").write_text(text)
+        return tmp_path / "table.csv"
+
+    return write
+
+
+def offers(source, **options):
+    """What each option of the refusal gives."""
+    with pytest.raises(InputError) as caught:
+        read_dataset(source, **options)
+    found = [shlex.split(line) for line in re.findall(r"^  --(.*)", str(caught.value), re.M)]
+    return {" ".join(offer): read_dataset(source, **dict([offer])) for offer in found}
+
+
+def names(data):
+    return set().union(*data.labels) if data.is_tagged else set(data.labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "n", "labels", "height"),
+    [
+        ("folders-plain-splits/photos", {}, 9, {"dune", "fen", "scree"}, 1),
+        ("folders-prefixed-splits/photos", {"split": "all"}, 18, {"dune", "fen", "scree"}, 1),
+        ("folders-recycle-bin/photos", {}, 12, {"hare", "jay", "stoat"}, 1),
+        (
+            "split-path-wrong-photo",
+            {},
+            12,
+            {"harbour", "boat", "gull", "forest", "moss", "fern"},
+            0,
+        ),
+        ("split-path-columns", {}, 18, {"hare", "jay", "stoat"}, 0),
+        ("split-path-columns", {"image": "RelativePath,File"}, 18, {"hare", "jay", "stoat"}, 0),
+        ("split-path-columns", {"image": "File,RelativePath"}, 18, {"hare", "jay", "stoat"}, 0),
+        ("two-image-folders", {}, 12, {"rough", "smooth"}, 0),
+        ("paths-from-parent/PanelSet-v1/table.csv", {}, 9, {"Dent", "Rust", "Scratch"}, 0),
+        ("split-column", {}, 12, {"hare", "jay", "stoat"}, 0),
+        ("split-column", {"split": "val"}, 3, {"hare", "jay", "stoat"}, 0),
+        (
+            "ranks-fine-first",
+            {"label": "label,mid_label,broad_label"},
+            16,
+            {"Mugs", "Jugs", "Rakes", "Hoes"},
+            3,
+        ),
+        ("label-paths", {}, 16, {"Mugs", "Jugs", "Rakes", "Hoes"}, 3),
+        ("numeric-ranks", {}, 16, {"0", "1", "2", "3"}, 3),
+        (
+            "rank-spelling-value-case",
+            {},
+            6,
+            {"Least weasel", "Pine marten", "Common jay", "Hooded crow"},
+            2,
+        ),
+        (
+            "rank-spelling-value-period",
+            {},
+            6,
+            {"Least weasel", "Pine marten", "Common jay", "Hooded crow"},
+            2,
+        ),
+        (
+            "epithets-two-animals",
+            {"tags": "species"},
+            16,
+            {"Fictus major", "Fictus albus", "Vana major", "Vana rubra"},
+            0,
+        ),
+        ("coco-json/labels.json", {}, 8, {"hare", "stoat"}, 0),
+        ("json-lines/metadata.jsonl", {}, 8, {"hare", "stoat"}, 0),
+        *(
+            (f"space-list/{x}.txt", {}, 16, {"0", "1", "2", "3"}, 0)
+            for x in ["train", "with-advised-header", "with-space-header"]
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_case_is_read(case, name, options, n, labels, height):
+    data = read_dataset(case(name), **options)
+    assert (len(set(data.paths)), names(data)) == (n, labels) and len(data) == n
+    assert (data.taxonomy.height if data.taxonomy else 0) == height
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("epithets-one-photo", "'Vana major'.*Fictus major.*--tags 'species'"),
+        (
+            "tags-of-two-words",
+            "'red fox' may be one tag or several.*--separator ,.*--separator ' '",
+        ),
+        ("cvat-xml/annotations.xml", "XML"),
+        ("via-csv", "VGG Image Annotator"),
+        ("tree-skos/tree.ttl", "RDF"),
+        ("tree-obo/tree.obo", "OBO"),
+        ("tree-yaml/tree.yaml", "YAML"),
+    ],
+)
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_case_is_refused_with_its_cause(case, name, message, renamed):
+    file = case(name)
+    with pytest.raises(InputError, match=message):
+        (Taxonomy.read if "tree" in name else read_dataset)(
+            file.rename(file.with_suffix(".txt")) if renamed else file
+        )
+
+
+def test_a_refusal_offers_what_works(case):
+    found = offers(case("folders-site-species/photos"))
+    by_site = found["folders group,label"]
+    assert (len(names(by_site)), set(by_site.groups)) == (3, {"Marsh", "Quarry", "Ridge"})
+    assert len(names(found["folders rank,label"])) == 9
+    ranks = offers(case("ranks-unknown-headings"))["label masterCategory,subCategory,articleType"]
+    assert ranks.taxonomy.path("Mugs") == ("Home", "Kitchen", "Mugs")
+    assert names(offers(case("flags-as-tags"))["label Animal"]) == {"hare", "jay", "stoat"}
+    with pytest.warns(UserWarning, match="20 cells of -1"):
+        assert "tags Dent,Scratch,Rust,Crack" in offers(case("uncertain-minus-one"))
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{site}/{kind}",
+        "{kind}/{site}",
+        "2024/{site}/{kind}",
+        "train/{site}/{kind}",
+        "{kind}/images",
+    ],
+)
+def test_sites_are_never_taken_for_taxa(tmp_path, layout):
+    pairs = [(site, kind) for site in ["north", "south"] for kind in ["fox", "hare", "jay"]]
+    top = paint(tmp_path, [layout.format(site=s, kind=k) + f"/{s}.jpg" for s, k in pairs])
+    assert {"fox", "hare", "jay"} in [names(data) for data in offers(top).values()]
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    assert names(read_dataset(paint(tmp_path, ["train/a.jpg", "bus/b.jpg"]))) == {"bus", "train"}
+    top = paint(tmp_path / "more", [f"{k}/{s}/a.jpg" for k in "xy" for s in ["Training", "valid"]])
+    assert [path.parent.name for path in read_dataset(top).paths] == ["Training"] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [("folders-prefixed-splits/photos", (9, 9, 18)), ("split-column", (12, 6, 21))],
+)
+def test_each_job_takes_its_own_split(case, hiersim, tmp_path, name, sizes):
+    said = hiersim("train", source := case(name), "--features", "color", "--out", tmp_path / "m")
+    assert f"Trained on {sizes[0]} images" in said.stdout and "took the split" in said.stderr
+    assert evaluate(tmp_path / "m", source)["n_images"] == sizes[1]
+    assert (
+        len(predict_table(tmp_path / "m", source, split="test" if "folders" in name else "holdout"))
+        == sizes[1]
+    )
+    assert len(predict_table(tmp_path / "m", source)) == sizes[2]
+    with pytest.raises(InputError, match=r"has the splits .*train"):
+        train(source, features="color", split="spring")
+
+
+def test_spellings_make_no_other_split_or_rank(table):
+    file = table("image,label,split\na.jpg,x,TRAIN\nb.jpg,y,train.\nc.jpg,y,Train\nd.jpg,x,test")
+    assert read_dataset(file).labels == ["x", "y", "y"]
+    tree = Taxonomy.read(table("family,species\nCrows,jay\nCROWS,rook\nCrows.,chough\nCrows,raven"))
+    assert (tree.names[0], tree.height) == ("Crows", 1)
+
+
+def test_blank_frames_are_a_class_and_a_placeholder_is_none(case):
+    with pytest.warns(UserWarning, match="skipped 4 of 20"):
+        data = read_dataset(case("blank-frames"))
+    assert names(data) == {"Fictus major", "Vana rubra", "blank", "Aves"}
+    assert data.taxonomy.readable(["Vana rubra"]) == ["Red Vane"]
+    assert Taxonomy.from_paths(["Vana > rubra", "Vana > alba"]).path("Vana rubra")[-1] == "rubra"
+
+
+def test_a_class_is_its_whole_path(table):
+    rows = "a.jpg,Hats,Other\nb.jpg,Hats,Caps\nc.jpg,Shoes,Other\nd.jpg,Shoes,Boots"
+    labels = read_dataset(table(f"image,category,subcategory\n{rows}")).labels
+    assert labels == ["Hats > Other", "Caps", "Shoes > Other", "Boots"]
+
+
+def test_several_columns_make_one_group(case):
+    assert len(set(read_dataset(case("two-group-columns"), group="site,camera").groups)) == 8
+
+
+def test_names_that_count_from_one_are_refused(case):
+    with pytest.raises(InputError, match="class 0 has no name, and name 4 has no class"):
+        Taxonomy.read(tree := case("names-from-one/tree.csv"), names=tree.with_name("classes.txt"))
+
+
+def test_darwin_core(case):
+    tree = Taxonomy.read(case("tree-subspecies/tree.csv"))
+    assert tree.path("Vana rubra minor")[-3:] == ("Vana", "Vana rubra", "Vana rubra minor")
+    tree = Taxonomy.read(case("tree-synonyms/tree.csv"))
+    assert len(tree.leaves) == 3 and tree.path("Fictus ruber")[-1] == "Vana rubra"
+    assert len(Taxonomy.read(case("tree-unquoted-tabs/tree.tsv")).leaves) == 3
+
+
+def test_quotation_marks_between_tabs_join_no_rows(table):
+    text = 'image\tlabel\tnotes\na.jpg\tpan\t"big\nb.jpg\t"x, ""y"""\t\nc.jpg\tpot\t5"'
+    assert read_dataset(table(text)).labels == ["pan", 'x, "y"', "pot"]
+
+
+def test_two_places_never_become_one_file(table, tmp_path):
+    file = table("folder,file,tags\nx,a.jpg,sea\ny,a.jpg,sky")
+    with pytest.raises(InputError, match="lines 2 and 3 differ in 'folder'"):
+        read_dataset(file)
+    root = paint(tmp_path / "far/away", ["x/a.jpg", "y/a.jpg"])
+    assert read_dataset(file, root=root).paths == [root / "x/a.jpg", root / "y/a.jpg"]
+    file = table("trip,file,tags\n,a.jpg,sea\nlate,a.jpg,sky", ["late/a.jpg"])
+    assert read_dataset(file).labels == [["sea"], ["sky"]]
+    frame = pd.DataFrame({"dir": ["x", "y"], "file": "a.jpg", "label": ["p", "q"]})
+    assert train(frame, root=root, features="color", method="ridge")[-1].report_.n_images == 2
+
+
+def test_a_camera_traps_json(table):
+    images = [{"id": x, "file_name": f"{x}.jpg", "location": x < "c"} for x in "abcd"]
+    marks = [
+        {"image_id": x, "category_id": k} for x, k in zip("aabcd", [1, 1, 2, 0, 2], strict=True)
+    ]
+    kinds = [{"id": k, "name": x} for k, x in enumerate(["empty", "fox", "hare"])]
+    file = table(json.dumps({"images": images, "annotations": marks, "categories": kinds}))
+    data = read_dataset(file, group="location")
+    assert (data.labels, len(set(data.groups))) == (["fox", "hare", "empty", "hare"], 2)
+    with pytest.raises(InputError, match="it is JSON, but neither"):
+        read_dataset(table('[{"data": {"image": "a.jpg"}, "annotations": []}]'))
+
+
+def test_what_is_not_used_is_named(case, table, caplog):
+    with caplog.at_level(logging.INFO, "hiersim_nb"):
+        read_dataset(case("two-group-columns"))
+        read_dataset(case("folders-recycle-bin/photos"))
+        Taxonomy.read(case("tree-unquoted-tabs/tree.tsv"))
+    unused = [message.partition("Not used: ")[2] for message in caplog.messages]
+    assert unused == ["'site', 'camera'", "'#recycle'", "'namePublishedIn'"]
