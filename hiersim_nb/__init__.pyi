@@ -27,8 +27,10 @@ from .store import save as save
 from .tagging import JointSVM as JointSVM
 from .taxonomy import Taxonomy as Taxonomy
 from .workflow import audit as audit
+from .workflow import count as count
 from .workflow import evaluate as evaluate
 from .workflow import predict_table as predict_table
+from .workflow import review as review
 from .workflow import train as train
 
 __version__: str

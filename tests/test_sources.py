@@ -222,6 +222,13 @@ def test_a_class_is_its_whole_path(table):
     assert labels == ["Hats > Other", "Caps", "Shoes > Other", "Boots"]
 
 
+@pytest.mark.parametrize(
+    "labels", [["dog > 5 kg", "dog"], ["<b>a</b>", "<b>c</b>"], ["/m/1", "/m/2"]]
+)
+def test_not_every_label_with_a_mark_is_a_path(table, labels):
+    assert read_dataset(table("image,label\na.jpg,{}\nb.jpg,{}".format(*labels))).labels == labels
+
+
 def test_several_columns_make_one_group(case):
     assert len(set(read_dataset(case("two-group-columns"), group="site,camera").groups)) == 8
 

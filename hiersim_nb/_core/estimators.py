@@ -36,6 +36,12 @@ class Model(BaseEstimator):
         """A sentence on the groups that validation kept together."""
         return self.report_.bursts.description if self.report_.bursts else None
 
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        """Show the report below scikit-learn's diagram."""
+        shown: dict[str, str] = super()._repr_mimebundle_(**options)
+        report = self.report_._repr_html_() if "report_" in vars(self) else ""
+        return shown | {"text/html": shown.get("text/html", "") + report} if report else shown
+
 
 class ScoreClassifier(ClassifierMixin, Model):
     """A classifier that predicts the class with the highest of its `_scores`."""
@@ -55,11 +61,13 @@ class ScoreClassifier(ClassifierMixin, Model):
         self._fit_held_out(X, y, groups)
         return self
 
-    def _fit_held_out(self, X: Features, y: ArrayLike, groups: ArrayLike | None) -> Matrix | None:
+    def _fit_held_out(
+        self, X: Features, y: ArrayLike, groups: ArrayLike | None, **more: Any
+    ) -> Matrix | None:
         """Train as `fit` does, and return what `_fit` returns."""
         self.report_ = Report()
         with reporting_failure(type(self).__name__):
-            return self._fit(X, y, groups)
+            return self._fit(X, y, groups, **more)
 
     def answers(self, X: Features, allowed: NDArray[np.bool] | None = None) -> Answers:
         """Return the scores of the classes, or only of those that a mask has `allowed`."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
@@ -54,3 +55,13 @@ class Report:
     calibrated: dict[str, Any] | None = None  # those of the photographs that last calibrated it
     digests: NDArray[np.int64] | None = None  # of the training files and their features, sorted
     taxonomy: "Taxonomy | None" = None  # the tree that measures a method which ignores trees
+
+    def _repr_html_(self) -> str:
+        parts = {"held out": self.held_out, "calibrated since": self.calibrated}
+        table = pd.DataFrame({name: pd.Series(own) for name, own in parts.items() if own})
+        return (
+            table.filter(regex="n_images|accuracy$|loss|f1", axis=0)
+            .astype(float)
+            .round(3)
+            .to_html()
+        )

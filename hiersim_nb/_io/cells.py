@@ -6,7 +6,7 @@ import re
 import unicodedata
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from .._core.messages import quote_some
@@ -116,3 +116,10 @@ def warn_of_spellings(problem: str, names: Iterable[tuple[str, int]]) -> None:
         spellings[unicodedata.normalize("NFKC", name).casefold().rstrip("."), scope].append(name)
     if twins := [" / ".join(group) for group in spellings.values() if len(group) > 1]:
         warnings.warn(f"{problem}: {quote_some(twins)}.", stacklevel=1)
+
+
+def common_names(pairs: Iterable[tuple[str, Sequence[str]]]) -> dict[str, str]:
+    """Return the names by the last step of their paths, but none for a step that has several."""
+    distinct = {(path[-1], name) for name, path in pairs if name and path}
+    counts = Counter(step for step, _ in distinct)
+    return {step: name for step, name in distinct if counts[step] == 1}

@@ -177,6 +177,11 @@ class Table:
         """Return the names of the columns that are not `used`, and hold anything."""
         return [self.name(k) for k in range(self.width) if k not in used and any(self.columns[k])]
 
+    def rank_names(self, columns: Iterable[int]) -> list[tuple[str, str]]:
+        """Return each name in these columns with its rank, unless one stands under two."""
+        pairs = [(x, self.headings[k]) for k in columns if self.ranks[k] for x in self.values(k)]
+        return pairs if len(dict(pairs)) == len(pairs) else []
+
     def name(self, k: int) -> str:
         """Return what an option calls the column: its heading if that will do, or its number."""
         heading = "".join(self.headings[k : k + 1])

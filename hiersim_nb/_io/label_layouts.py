@@ -13,7 +13,7 @@ from typing import TypeAlias
 from .._core.messages import quote_some
 from .._core.trees import SEPARATOR
 from ..errors import InputError
-from .cells import list_items, path_separator, split_path, split_tags, tidy_tags
+from .cells import common_names, list_items, path_separator, split_path, split_tags, tidy_tags
 from .columns import Table, check_widths, rank_of
 from .sources import Labelling
 from .tables import Row
@@ -109,8 +109,9 @@ def _classes(sheet: Sheet, columns: list[int], homonyms: bool) -> Labelling:
         paths = [(path and lists.get(path[0])) or path for path in paths]
         if several := next((path for path in paths if path[1:]), None):
             raise InputError(f"{several} is a list of tags. Add --tags {table.name(columns[0])!r}.")
-        mark = path_separator(path[0] for path in paths if path)
-        if mark and (mark not in "|;/" or f" {mark} " in "".join(table.values(columns[0]))):
+        mark, text = path_separator(cells := table.values(columns[0])), "\n".join(cells)
+        plain = mark and "<" not in text and (mark not in "|;/" or f" {mark} " in text)
+        if mark and plain and sum(mark in cell for cell in cells) > 1:  # unlike "weight > 5 kg"
             paths, homonyms = [path and split_path(path[0], mark) for path in paths], True
     # A row with one text in all its ranks holds a placeholder, and one that is flagged no animal.
     flags = sheet.first(["isblank", "isempty", "blank", "empty"])
@@ -131,11 +132,16 @@ def _classes(sheet: Sheet, columns: list[int], homonyms: bool) -> Labelling:
                 f"it has both {both}. Mend one; or for two classes, add --label {names}."
             )
         known[steps[-1]] += [] if fuller else [steps]
-    paths, common = [path and whole[tuple(path)] for path in paths], table.common[:1]
+    paths, common = (
+        [path and whole[tuple(path)] for path in paths],
+        [k for k in table.common if k in sheet.free][:1],
+    )
     pairs = zip(paths, sheet.images, strict=True) if common and common[0] not in columns else []
-    names_of = {path[-1]: rows[0].cell(common[0]) for path, rows in pairs if path}
+    names_of = common_names((rows[0].cell(common[0]), path) for path, rows in pairs)
     what = f"{'the ranks' if columns[1:] else 'classes in'} {sheet.names(columns)}"
-    return Labelling(what, False, paths, [*columns, *flags, *common], names_of)
+    return Labelling(
+        what, False, paths, [*columns, *flags, *common], names_of, table.rank_names(columns)
+    )
 
 
 def _tags(sheet: Sheet, columns: list[int]) -> Labelling:

@@ -237,6 +237,16 @@ def read_label_table(
         rows = tidy_rows(
             table_rows(source, reading.encoding) if isinstance(source, Path) else source
         )
+        if reviewed := rows[0].cells[2:4] == ["suggestion", "picked"]:
+            rows, kind = [row for row in rows if row.cell(1)], rows[0].cells[1]
+            if not rows[1:]:
+                raise InputError("no answer in it is confirmed. Label on its page, and save that.")
+            reading = Reading(
+                "image", group=reading.group, separator=",;|", lenient=reading.lenient
+            )
+            reading = (
+                reading._replace(label="label") if kind == "label" else reading._replace(tags=kind)
+            )
         table, image = _find_header(rows, reading)
         label, tags, group = (_named(table, option) for option in reading[1:4])
         split = [k for k in _split_column(table, reading) if k not in label + tags + group]
@@ -246,11 +256,12 @@ def read_label_table(
         places = Places(table, image, Path(reading.root or home), bool(reading.root))
         images = places.gather(table, reading.lenient)
         free = [k for k in range(len(table.headings)) if k not in image + group + split]
-        sheet = Sheet(table, list(images.values()), free, reading.separator)
+        sheet = Sheet(table, list(images.values()), [1] if reviewed else free, reading.separator)
         found = _labelling(sheet, label, tags)
     group = group or _first(table, ["group", "groupid"], [*image, *found.columns])
     files = [file for file, own in zip(images, found.values, strict=True) if own or found.tagged]
     found = found._replace(values=[own for own in found.values if own or found.tagged])
+    found = found._replace(picked=[images[file][0].cell(3) for file in files if reviewed])
     unused = table.others(
         {*range(table.width)} - {*sheet.free} | {*found.columns, *group, *places.columns}
     )

@@ -14,6 +14,8 @@ _STARTS = {
     "a model": rb"PK\x03\x04(?s:.){26}model\.json",
     "a table of answers": rb"image,(label,.*\bnode_probability|tags,probabilities)\b",
     "an audit's table": rb"image,label,issue,score,suggestion,other\n",
+    "a review's page": _PAGE + rb"Review of \d+ photographs<",
+    "a table of counts": rb"label,count,low,high,predicted\b",
     "an audit's page": _PAGE + rb"Audit of the labels<",
     "a table of similar photographs": rb"query,rank,image,score\n",
     "a page of similar photographs": _PAGE + rb"Similar photographs<",

@@ -49,6 +49,8 @@ class Labelling(NamedTuple):
     values: list[list[str]]  # for each photograph its tags, or else the path to its class
     columns: Sequence[int] = ()  # those that they came from
     common: Mapping[str, str] = {}  # the classes' common names
+    ranks: Sequence[tuple[str, str]] = ()  # names, each with the heading of its rank
+    picked: Sequence[str] = ()  # in the table of a review, how each photograph was chosen
 
     def __str__(self) -> str:
         tags = (tag for own in self.values for tag in own)

@@ -24,6 +24,7 @@ class FoundTree(NamedTuple):
     synonyms: Sequence[tuple[str, int]] = ()  # other labels, each with its node
     from_edges: bool = False  # then a name is one node, wherever it stands
     unused: Sequence[str] = ()  # the columns of its table that it makes nothing of
+    ranks: Sequence[tuple[str, str]] = ()  # names, each with the heading of its rank
 
 
 def reading_of_paths(what: str, paths: list[list[str]], synonyms: Synonyms) -> FoundTree:

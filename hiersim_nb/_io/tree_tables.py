@@ -9,7 +9,7 @@ from operator import itemgetter
 from .._core.messages import quote_some
 from .._core.trees import SEPARATOR, tree_from_edges
 from ..errors import InputError
-from .cells import list_items, path_separator, split_path
+from .cells import common_names, list_items, path_separator, split_path
 from .columns import Table
 from .tables import Row
 from .tree_notations import FoundTree, Synonyms, outline, reading_of_paths, without_title
@@ -152,7 +152,12 @@ def _tree_of(
     what: str, table: Table, paths: list[list[str]], synonyms: Synonyms, used: list[int]
 ) -> FoundTree:
     unused = table.others([*used, *table.having("id", "synonym", "leaf", "latin")])
-    return reading_of_paths(what, paths, synonyms)._replace(unused=unused)
+    common = {name for k in table.common[:1] for name in table.values(k)}
+    names, found = (
+        common_names(x for x in synonyms if x[0] in common),
+        reading_of_paths(what, paths, synonyms),
+    )
+    return found._replace(names=names, unused=unused, ranks=table.rank_names(used))
 
 
 def _taxon(path: list[str], name: str, species: Mapping[str, str]) -> tuple[list[str], str]:

@@ -15,6 +15,7 @@ from ..tagging._base import Tagger
 from ..tagging.auto import AutoTagger
 from ..taxonomy.tree import Taxonomy
 from ..workflow._run import parts_of, tree_of
+from ..workflow.evaluating import Evaluation
 
 _FROM_NAMES = (
     "The model knows only the names, and promises nothing. Measure it with hiersim evaluate; "
@@ -96,9 +97,15 @@ def _figure(value: object) -> str:
     return f"{value:.4f}" if isinstance(value, float) else str(value)
 
 
-def measures_text(results: dict[str, object]) -> str:
-    width = max(map(len, results))
-    return "\n".join(f"{k.replace('_', ' '):{width}}  {_figure(v)}" for k, v in results.items())
+def measures_text(results: Evaluation) -> str:
+    width, table = max(map(len, results)), results.by_class
+    lines = [f"{k.replace('_', ' '):{width}}  {_figure(v)}" for k, v in results.items()]
+    shown = table.filter(["name", "images"])
+    for x in ["precision", "recall"]:
+        shown[x] = list(
+            map("{:.2f} ({:.2f} to {:.2f})".format, table[x], table[f"{x}_low"], table[f"{x}_high"])
+        )
+    return "\n".join([*lines[:3], "", *lines[3:], "", shown.rename_axis(None).to_string()])
 
 
 def info_text(path: Path, info: dict[str, Any]) -> str:

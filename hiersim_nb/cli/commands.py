@@ -125,6 +125,10 @@ def _columns(text: str) -> list[str | int]:
     return [int(x) - 1 if x.isdecimal() else x for x in map(str.strip, text.split(","))]
 
 
+def _count_or_all(text: str) -> int:
+    return LIMITS["classes"] if text == "all" else int(_COUNT(text))
+
+
 _model = argument("model", type=_EXISTING)
 _model_out = option("--out", required=True, type=_NEW, help="The model to write; it may be MODEL.")
 _table_out = option("--out", type=_NEW, help="Write the table here, not to standard output.")
@@ -259,7 +263,7 @@ def _train(settings: list[str], partial: bool, top: int, components: int, **opti
 @main.command("predict")
 @_model
 @argument("images", type=_NEW, nargs=-1, required=True)
-@option("--top", type=_COUNT, help="Give this many labels or tags, best first.")
+@option("--top", type=_count_or_all, metavar="N|all", help="How many labels or tags, best first.")
 @option("--unknown", is_flag=True, help="Say whether each is unlike the training photographs.")
 @option("--allow", type=_EXISTING, help="A file of the possible classes or branches, one a line.")
 @option(
@@ -267,7 +271,7 @@ def _train(settings: list[str], partial: bool, top: int, components: int, **opti
     type=_FOLDER,
     help="Copy them into a folder for each answer, the unsure apart. Implies --accuracy 0.95.",
 )
-@option("--probabilities", is_flag=True, help="Also give those of the label or the tags.")
+@option("--probabilities", is_flag=True, help="Also give those of the labels or the tags.")
 @option("--xmp", is_flag=True, help="Also add them, as keywords, to a sidecar of each image.")
 @option("--resume", is_flag=True, help="Go on with a run for this --out that broke off.")
 @_together(_table_out, _accuracy, _listing, _network, _run)
@@ -287,7 +291,8 @@ def _evaluate(as_json: bool, **options: Any) -> None:
     from ._text import measures_text
 
     results = hs.evaluate(**options)
-    click.echo(json.dumps(results) if as_json else measures_text(results))
+    by_class = json.loads(results.by_class.reset_index().to_json(orient="records"))
+    click.echo(json.dumps(results | {"by_class": by_class}) if as_json else measures_text(results))
 
 
 @main.command("compare")
@@ -329,6 +334,32 @@ def _audit(data: Path, **options: Any) -> None:
     from ._text import audit_text
 
     click.echo(audit_text(hs.audit(data, **options), options["out"]))
+
+
+@main.command("review")
+@argument("inputs", type=_NEW, nargs=-1, required=True)
+@option("--out", required=True, type=_NEW, help="The .html to write. A .csv goes beside it.")
+@option("--model", type=_EXISTING, help="It suggests answers, and says what it doubts.")
+@option("--pick", default="informative", type=click.Choice(["informative", "random", "all"]))
+@option("--count", default=100, type=_COUNT, help="How many to pick.")
+@_together(_listing, _tree, _tree_file, _features, _network, _run)
+def _review(**options: Any) -> None:
+    """Write a page on which to label INPUTS: informative ones to train on, random ones to count."""
+    n = len(hs.review(**options))
+    click.echo(
+        f"Open {options['out']} in a browser, label its {n} photographs, and save the table."
+    )
+
+
+@main.command("count")
+@_model
+@argument("inputs", type=_NEW, nargs=-1, required=True)
+@option("--checked", required=True, type=_EXISTING, help="True labels of a random sample of them.")
+@option("--by", metavar="HEADING", help="Count each value of this column apart, such as the site.")
+@_together(_table_out, _table, _network, _run)
+def _count(out: Path | None, **options: Any) -> None:
+    """Count each class and branch in INPUTS, with 95% intervals. A plot goes beside --out."""
+    hs.count(out=out or sys.stdout.buffer, **options)
 
 
 @main.command("info")

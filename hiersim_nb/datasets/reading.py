@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from .._core.arrays import in_batches, scratch_matrix
 from .._core.options import check_option
@@ -45,7 +46,7 @@ class Dataset:
     labels: list[Any]
     taxonomy: Taxonomy | None = None
     groups: Sequence[Any] | None = None
-    columns: list[dict[str, object]] | None = None
+    columns: list[dict[str, Any]] | None = None
     features: Features = None
     describer: object = None
 
@@ -78,6 +79,11 @@ class Dataset:
             for x in self.paths
         )
 
+    @property
+    def _picked(self) -> list[str]:
+        """How `review` chose each photograph, which is blank if it did not."""
+        return [cells.get("picked", "") for cells in self.columns or [{}] * len(self)]
+
     def _take(self, rows: Sequence[int]) -> Self:
         """Return these rows, which are distinct and in order."""
         if len(rows) == len(self):
@@ -108,6 +114,12 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.paths)
 
+    def _repr_html_(self) -> str:
+        counts = (
+            pd.Series(self.labels, name="label").explode().value_counts().to_frame("photographs")
+        )
+        return f"<p>{self!r}</p>{counts.to_html(max_rows=30)}"
+
     def __repr__(self) -> str:
         return f"Dataset({len(self)} images, taxonomy={self.taxonomy!r})"
 
@@ -137,13 +149,18 @@ def read_labels(source: Path | list[Row], reading: Reading) -> Dataset:
         files, found, groups, classes = read_folders(source, reading)
     else:
         files, found, groups = read_label_table(source, reading)
-    groups = list(map(str, files)) if alone else groups
+    groups, columns = (
+        list(map(str, files)) if alone else groups,
+        [{"picked": x} for x in found.picked],
+    )
+    data = Dataset(files, found.values, None, groups, columns or None)
     if found.tagged:
-        return Dataset(files, found.values, None, groups)
+        return data
     if not classes and not found.common and all(len(path) == 1 for path in found.values):
-        return Dataset(files, [path[0] for path in found.values], None, groups)
+        return replace(data, labels=[path[0] for path in found.values])
     labels, tree = labels_and_tree([*map(tuple, found.values), *classes])
-    return Dataset(files, labels[: len(files)], tree._named(found.common), groups)
+    tree = replace(tree._named(found.common), ranks=found.ranks)
+    return replace(data, labels=labels[: len(files)], taxonomy=tree)
 
 
 def read_dataset(

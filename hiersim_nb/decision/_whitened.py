@@ -24,19 +24,9 @@ from sklearn.preprocessing import normalize
 from .._core.arrays import block_ends, dense_rows, in_batches, spread_out
 from .._core.cross_validation import CrossValidation, make_folds, searching
 from .._core.estimators import ScoreClassifier
-from .._core.messages import reporting_failure
 from .._core.options import check_memory, check_number, check_option, check_positive
 from .._core.standardising import gaussian
-from hiersim_nb._core.types import (
-    Features,
-    Folds,
-    Indices,
-    Labels,
-    Matrix,
-    Report,
-    TagMatrix,
-    Vector,
-)
+from .._core.types import Features, Folds, Indices, Labels, Matrix, TagMatrix, Vector
 from .._core.validation import check_training_data, with_prototypes
 from ._calibration import fit_weights, log_loss
 from ._distances import group_rows
@@ -315,9 +305,7 @@ class WhitenedKernelRidge(ScoreClassifier):
 
     def fit(self, X: Features, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Train on features `X` and labels `y`. Rows of one of the `groups` share their folds."""
-        self.report_ = Report()
-        with reporting_failure(type(self).__name__):
-            self._fit(X, y, groups, every_row=False)
+        self._fit_held_out(X, y, groups, every_row=False)
         return self
 
     def _fit(

@@ -156,7 +156,16 @@ class HierarchicalClassifier(ScoreClassifier):
     _saved += "estimators_", "weights_", "cv_results_"
     _saved += "nonconformity_", "trials_", "calibration_", "reference_", "novelties_"
 
-    def _fit(self, X: Features, y: ArrayLike, groups: ArrayLike | None) -> None:
+    def fit(
+        self, X: Features, y: ArrayLike, groups: ArrayLike | None = None, picked: ArrayLike = False
+    ) -> Self:
+        """Train. Rows of one of the `groups` share their folds. Those `picked` measure nothing."""
+        self._fit_held_out(X, y, groups, picked=picked)
+        return self
+
+    def _fit(
+        self, X: Features, y: ArrayLike, groups: ArrayLike | None, picked: ArrayLike = False
+    ) -> None:
         X, labels, known = self._checked(X, y)
         frozen = isinstance(self.estimator, FrozenEstimator)
         matrix = X if self.estimator is None else None if frozen else as_matrix(X)
@@ -183,7 +192,10 @@ class HierarchicalClassifier(ScoreClassifier):
             members, held_out, folds = self._fit_members(X, labels, vague, grouping, groups)
         self.estimators_ = dict(list(members.items())[-1:])
         if folds:
-            self._calibrate(members, held_out, folds, matrix, labels, vague)
+            fair = ~np.broadcast_to(np.asarray(picked, bool), len(labels))
+            enough = fair.all() or fair.sum() >= 30
+            self._calibrate(members, held_out, folds, matrix, labels, vague | (~fair & enough))
+            self.report_.held_out = self.report_.held_out if enough else None
         if not len(self.nonconformity_):
             warnings.warn("Nothing could be held out, so nothing is promised.", stacklevel=4)
 
@@ -270,14 +282,14 @@ class HierarchicalClassifier(ScoreClassifier):
         folds: LevelFolds,
         X: Features | None,
         labels: Labels,
-        vague: NDArray[np.bool],
+        aside: NDArray[np.bool],
     ) -> None:
-        """Choose the blend, and set the thresholds and the report."""
-        y = np.where(vague, -1, np.searchsorted(self.classes_, labels))
+        """Choose the blend, and set the thresholds and the report, without the rows `aside`."""
+        y = pd.Index(self.classes_).get_indexer(pd.Index(labels))
         rows = np.concatenate([held for *_, held in folds])
         level = np.concatenate([np.full(len(held), k) for k, _, held in folds])
         seen = np.concatenate([np.isin(y[b], y[a]) | (not len(a)) for _, a, b in folds])
-        seen &= ~vague[rows]
+        seen &= ~aside[rows]
         if not (usual := seen & (level < 3)).any():
             return
         # A class that is never the truth here would only teach the blend to suppress rare ones.
@@ -298,7 +310,7 @@ class HierarchicalClassifier(ScoreClassifier):
 
         counts = np.bincount(y + 1)[y[rows] + 1]
         lacking = not np.isin(self.taxonomy_._find(self.taxonomy_.leaves), self.class_nodes_).all()
-        used = seen | (~vague[rows] & ((counts <= 2) | lacking))
+        used = seen | (~aside[rows] & ((counts <= 2) | lacking))
         trials = np.array([remoteness, 1 / counts, rows])[:, used]
         self._set_thresholds(p[used], self.class_nodes_[y[rows[used]]], trials)
 

@@ -7,6 +7,8 @@ from .tagging import tag_scores
 __all__ = [
     "accuracy",
     "accuracy_by_level",
+    "accuracy_by_rank",
+    "class_table",
     "classification_scores",
     "correctness_specificity_curve",
     "hierarchical_loss",

@@ -6,8 +6,8 @@
 __all__ = ['answer_heights', 'label_array', 'paired_labels', 'prediction_heights', 'accuracy', 'hierarchical_loss',
            'scored_heights', 'reciprocal_ranks', 'ranking_precision', 'rank_columns', 'top_heights',
            'top_k_hierarchical_loss', 'top_k_accuracy', 'classification_scores', 'make_scorers', 'mistake_height',
-           'top_k_distance', 'hierarchical_prf', 'accuracy_by_level', 'node_accuracy', 'specificity',
-           'correctness_specificity_curve', 'hierarchical_precision_at_k', 'summarise']
+           'top_k_distance', 'hierarchical_prf', 'accuracy_by_level', 'accuracy_by_rank', 'class_table',
+           'node_accuracy', 'specificity', 'correctness_specificity_curve', 'hierarchical_precision_at_k', 'summarise']
 
 # %% ../../nbs/4_toolkit/05_measures.ipynb #f5acba07
 import warnings
@@ -29,7 +29,7 @@ from .._core.trees import label_text, loosely, node_depths
 from .._core.types import Features, Indices, Labels, LabelsLike, Matrix, Vector
 from .._core.validation import check_taxonomy
 from ..errors import InputError
-from .tagging import wilson_interval
+from .tagging import precision_table, wilson_interval
 from ..taxonomy._ancestors import Ancestors, nonconformity_scores
 from ..taxonomy.tree import Taxonomy, common_ancestor
 
@@ -225,6 +225,32 @@ def accuracy_by_level(y_true: LabelsLike, y_pred: LabelsLike, taxonomy: Taxonomy
     wanted, given, right = _depths(y_true, y_pred, taxonomy)
     deeper = np.maximum(wanted, given)
     return [float(np.mean(right >= deeper.clip(max=cut))) for cut in range(1, deeper.max() + 1)]
+
+
+def accuracy_by_rank(
+    y_true: LabelsLike, y_pred: LabelsLike, taxonomy: Taxonomy
+) -> dict[str, float]:
+    """Return the accuracy at each named rank, among the photographs whose truth has that rank."""
+    rank, right, total = dict(taxonomy.ranks), Counter[str](), Counter[str]()
+    for pair, count in Counter(zip(*paired_labels(y_true, y_pred), strict=True)).items():
+        truth, answer = map(taxonomy.path, pair)
+        for depth, name in enumerate(truth, start=1):
+            total[rank.get(name, "")] += count
+            right[rank.get(name, "")] += count * (answer[:depth] == truth[:depth])
+    return {name: right[name] / total[name] for name in rank.values() if total[name]}
+
+
+def class_table(y_true: LabelsLike, y_pred: LabelsLike, taxonomy: Taxonomy) -> pd.DataFrame:
+    """Return each class's count, and its precision and recall with 95% intervals, in tree order."""
+    found = [taxonomy._find(labels) for labels in paired_labels(y_true, y_pred)]
+    nodes = np.unique(found)
+    truth, answers = nodes.searchsorted(found)
+    right, given, wanted = (
+        np.bincount(x, minlength=len(nodes)) for x in (truth[truth == answers], answers, truth)
+    )
+    labels = [taxonomy._directory.label(node) for node in nodes.tolist()]
+    table = precision_table(right, given, wanted, labels).rename_axis("label")
+    return table.assign(name=taxonomy.readable(labels)) if taxonomy.readable_names else table
 
 
 def node_accuracy(y_true: LabelsLike, nodes: LabelsLike, taxonomy: Taxonomy) -> float:

@@ -18,6 +18,7 @@ from .._core.options import RUN_OPTIONS
 from .._core.registry import CLASSIFIERS, FEATURES, TAGGERS, UNNAMED, import_class
 from .._core.types import Bursts, Report
 from .._io.cache import Entries, default_cache
+from .._io.images import WHITES
 from ..errors import InputError
 from ..taxonomy.tree import Taxonomy
 from ._upgrade import upgrade
@@ -79,7 +80,7 @@ class Encoder:
                 return {"random_state": self.encode(list(value.get_state()))}
             case Taxonomy():
                 lists = [value.names, value.parents, value.readable_names, value.synonyms]
-                return {"taxonomy": lists}
+                return {"taxonomy": [*lists, value.ranks]}
         return {"estimator": self._estimator(value)}
 
     def _estimator(self, model: Any) -> list[Any]:
@@ -144,7 +145,8 @@ def decode(data: Any, entries: dict[str, bytes], home: Path) -> Any:
             rng.set_state(tuple(state))
             return rng
         case "taxonomy", lists:
-            return Taxonomy(*lists[:3], synonyms=lists[3] if lists[3:] else ())
+            more = zip(["synonyms", "ranks"], lists[3:], strict=False)
+            return Taxonomy(*lists[:3], **dict(more))
         case "estimator", parts:
             return _build(*parts)
     raise ValueError(f"it holds an unknown kind of entry, {kind!r}")
@@ -155,6 +157,8 @@ def _build(name: str, parameters: dict[str, Any], fitted: dict[str, Any], *repor
     if not (cls := _listed_class(name)):
         raise ValueError(f"it holds a {name}, which may need a newer hiersim_nb")
     model = cls(**{key: parameters[key] for key in parameters.keys() - RUN_OPTIONS})
+    if "n_features_out_" in fitted:  # a transformer of images; the first files have no white
+        fitted.setdefault("whites_", WHITES)
     if not report:
         upgrade(model, fitted, saved_attributes(cls))
     elif unknown := fitted.keys() - saved_attributes(cls):

@@ -7,7 +7,6 @@ from scipy.special import softmax
 
 from .._core.estimators import Model
 from .._core.types import Bursts, Report
-from .._io.images import WHITES
 from ..decision._distances import plain_trials
 from ..metrics.classification import summarise
 
@@ -18,7 +17,6 @@ _MISSING: dict[str, Any] = {
     "edges_": np.empty((0, 2), np.intp),
     "int8_cosine_": 0.0,
     "trust_": 0.0,
-    "whites_": WHITES,
     "exclusive_": [],
     "names_": None,
 }

@@ -205,6 +205,8 @@ class Taxonomy:
         What to call each node for people, if `with_names` has said so; else empty.
     synonyms : tuple of (str, int)
         Other labels that find a node, such as the identifiers in its file, each with its number.
+    ranks : tuple of (str, str)
+        The nodes' names, each with that of its rank, if they came from a table of ranks.
     leaves : list of str
         The classes in tree order, each by its own name, or by its path if the name is shared.
     height : int
@@ -215,6 +217,7 @@ class Taxonomy:
     parents: tuple[int, ...]
     readable_names: tuple[str, ...] = ()
     synonyms: Sequence[tuple[str, int]] = field(default=(), kw_only=True, compare=False)
+    ranks: Sequence[tuple[str, str]] = field(default=(), kw_only=True, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", tuple(self.names))
@@ -273,7 +276,9 @@ class Taxonomy:
             That of the text files, such as "cp1254". By default it is recognised.
         """
         reading = read_tree(path, format, header, columns, encoding)
-        tree = cls(*reading.tree, synonyms=reading.synonyms)._named(reading.names)
+        tree = cls(*reading.tree, synonyms=reading.synonyms, ranks=reading.ranks)._named(
+            reading.names
+        )
         return tree if names is None else tree.with_names(names, encoding=encoding)
 
     def with_names(
@@ -305,7 +310,7 @@ class Taxonomy:
         new = {-1: -1} | {node: k for k, node in enumerate(order)}
         names, parents = [self.names[n] for n in order], [new[self.parents[n]] for n in order]
         synonyms = [(name, new[node]) for name, node in self.synonyms if node in kept]
-        tree = type(self)(tuple(names), tuple(parents), synonyms=synonyms)
+        tree = type(self)(tuple(names), tuple(parents), synonyms=synonyms, ranks=self.ranks)
         return tree._named(dict(zip(self.names, self.readable_names, strict=False)))
 
     @property
@@ -348,13 +353,18 @@ class Taxonomy:
 
     def __reduce__(self) -> tuple[object, ...]:
         lists = self.names, self.parents, self.readable_names
-        return type(self), lists, {"synonyms": self.synonyms}
+        return type(self), lists, {"synonyms": self.synonyms, "ranks": self.ranks}
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
     def __repr__(self) -> str:
         return f"Taxonomy({np.sum(self._heights == 0)} leaves, height {self.height})"
+
+    def _repr_html_(self) -> str:
+        paths = (self.path(leaf)[-8:] for leaf in self.leaves[:40])
+        table = pd.DataFrame(paths).fillna("").to_html(header=False, index=False)
+        return f"<p>{self!r}</p>{table}"
 
     def __str__(self) -> str:
         lines, readable = [], self.readable_names or self.names

@@ -2,11 +2,13 @@
 
 from .auditing import audit
 from .comparing import compare_methods
+from .counting import count
 from .embedding import embed, similar
 from .evaluating import calibrate, evaluate
 from .models import bundle, model_info
 from .predicting import predict_table, write_predictions
-from .review import sort_into
+from .reviewing import review
+from .sorting import sort_into
 from .training import train
 
 __all__ = [
@@ -14,10 +16,12 @@ __all__ = [
     "bundle",
     "calibrate",
     "compare_methods",
+    "count",
     "embed",
     "evaluate",
     "model_info",
     "predict_table",
+    "review",
     "similar",
     "sort_into",
     "train",

@@ -8,17 +8,21 @@ import hashlib
 import os
 import warnings
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
 from .._core.arrays import dense_rows, in_batches, tells_apart
+from .._core.estimators import Model
 from .._core.messages import log, quote_some
 from .._core.trees import loosely
 from .._core.types import Features
 from .._core.validation import as_matrix
 from ..datasets.reading import Dataset
+from ..decision.hierarchical import HierarchicalClassifier
 from ..errors import InputError
 
 
@@ -66,6 +70,7 @@ def without_copies(data: Dataset, sizes: list[int]) -> Dataset:
 
     If copies within one source disagree on their label, nobody knows which is right, and all are
     left out. Between sources that is an error, since one is likely a correction of the other.
+    A label from a review is one for certain, and the last of those wins.
     """
     if data.features is None:
         keys = list(map(file_digest, data.paths))
@@ -74,10 +79,12 @@ def without_copies(data: Dataset, sizes: list[int]) -> Dataset:
     copies, source, names = defaultdict(list), np.repeat(range(len(sizes)), sizes), data._names
     for row, key in enumerate(keys):
         copies[key or (row,)].append(row)
-    kept, torn = [], []
+    kept, torn, picked, labels = [], [], data._picked, list(data.labels)
     for first, *others in copies.values():
-        differing = [k for k in others if _spelled(data.labels[k]) != _spelled(data.labels[first])]
-        if not differing:
+        differing = [k for k in others if _spelled(labels[k]) != _spelled(labels[first])]
+        if reviewed := [k for k in [first, *others] if picked[k]]:
+            labels[first] = labels[reviewed[-1]]
+        if reviewed or not differing:
             kept.append(first)
         elif source[last := differing[-1]] == source[first]:
             torn += [names[k] for k in [first, *others]]
@@ -93,4 +100,27 @@ def without_copies(data: Dataset, sizes: list[int]) -> Dataset:
         warnings.warn(f"Left out {message}", stacklevel=1)
     if repeats := len(data) - len(kept) - len(torn):
         log.info(f"{repeats} photographs are copies of others, and count once.")
-    return data._take(kept)
+    return replace(data, labels=labels)._take(kept)
+
+
+def trained_on(last: BaseEstimator, data: Dataset, X: Features) -> NDArray[np.bool]:
+    """Return whether each photograph was trained on, by its file and any features `X`."""
+    seen = np.zeros(len(data), bool)
+    if isinstance(last, Model) and (known := last.report_.digests) is not None and len(known):
+        seen |= are_among(digests(data, X), known)
+    if isinstance(last, HierarchicalClassifier) and X is not None:  # `train` may not have fitted it
+        seen |= last._in_reference(X)
+    return seen
+
+
+def new_rows(last: BaseEstimator, data: Dataset, X: Features) -> Dataset:
+    """Return the photographs that were not trained on, with their features."""
+    return replace(data, features=X)._take(np.flatnonzero(~trained_on(last, data, X)).tolist())
+
+
+def check_random(data: Dataset) -> None:
+    if chosen := {"informative", "audit"}.intersection(data._picked):
+        raise InputError(
+            f"These labels were picked as {min(chosen)}, and so are no random sample. "
+            "Label one with hiersim review --pick random."
+        )

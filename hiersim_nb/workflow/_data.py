@@ -290,3 +290,17 @@ def as_dataset(
     if reading.group == "none":
         whole = replace(whole, groups=list(map(str, range(len(whole)))))
     return without_copies(whole, list(map(len, parts))) if once else whole
+
+
+def full_paths(data: Dataset) -> list[object]:
+    """Return what tells the rows apart: a file's full path, with no link followed."""
+    named = str, os.PathLike
+    return [os.path.abspath(x) if isinstance(x, named) else id(x) for x in data.paths]  # noqa: PTH100
+
+
+def each_file_once(inputs: Data, reading: Reading) -> Dataset:
+    data = as_dataset(inputs, None, reading, labelled=False)
+    first: dict[object, int] = {}
+    for row, place in enumerate(full_paths(data)):
+        first.setdefault(place, row)
+    return data._take(list(first.values())) if data._is_on_disk else data

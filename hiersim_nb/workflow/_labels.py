@@ -29,7 +29,7 @@ def labels_in(data: Dataset, tree: Taxonomy) -> list[object]:
     return [known[label] for label in data.labels]
 
 
-def _grown_tree(parts: list[Dataset], base: Taxonomy) -> tuple[list[object], Taxonomy]:
+def grown_tree(parts: list[Dataset], base: Taxonomy) -> tuple[list[object], Taxonomy]:
     """Return all the labels, and `base` with the classes that it lacks."""
     paths, added, moved = [], [], []
     for part in parts:
@@ -48,7 +48,8 @@ def _grown_tree(parts: list[Dataset], base: Taxonomy) -> tuple[list[object], Tax
         if some:
             warnings.warn(f"{what}: {quote_some(some)}.", stacklevel=1)
     labels, tree = labels_and_tree([*map(base.path, base.leaves), *paths])
-    return [*labels[len(base.leaves) :]], tree
+    named = tree._named(dict(zip(base.names, base.readable_names, strict=False)))
+    return [*labels[len(base.leaves) :]], replace(named, ranks=base.ranks)
 
 
 def joined_labels(
@@ -63,7 +64,7 @@ def joined_labels(
     if tree is not None:
         return [label for part in parts for label in labels_in(part, tree)], tree
     if nested := [part.taxonomy for part in parts if part.taxonomy and part.taxonomy.height > 1]:
-        return _grown_tree(parts, max(nested, key=lambda own: own.height))
+        return grown_tree(parts, max(nested, key=lambda own: own.height))
     known = set(labels)
     return [unquote(x) if isinstance(x, str) and unquote(x) in known else x for x in labels], None
 

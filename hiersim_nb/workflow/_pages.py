@@ -1,4 +1,4 @@
-"""Tables as CSV, and pages as HTML that embeds its pictures, runs no script and escapes names."""
+"""Tables as CSV, and pages as HTML that embeds its pictures and escapes names."""
 
 import base64
 import io
@@ -34,10 +34,10 @@ def write_table(out: FilePath | BinaryIO, table: pd.DataFrame) -> None:
 
 def _thumbnail(image: ImageLike) -> str:
     try:
-        pixels = to_pixels(image, 240, least_side=240)
+        pixels = to_pixels(image, 320, least_side=240)
     except (InputError, OSError):  # a file that has gone since is still named
         return ""
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=90)
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=75)
     return base64.b64encode(buffer.getvalue()).decode()
 
 
@@ -63,7 +63,10 @@ def index_page(folder: FilePath, kind: str) -> Path:
     return page
 
 
+def render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(f"{template}.html").render(values)
+
+
 def write_page(path: FilePath, template: str, **values: object) -> None:
-    page = _TEMPLATES.get_template(f"{template}.html").render(values)
     with replacing(path) as file:
-        file.write(page.encode(errors="replace"))
+        file.write(render(template, **values).encode(errors="replace"))

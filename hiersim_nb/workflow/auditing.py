@@ -7,15 +7,34 @@ from typing import Any
 import pandas as pd
 
 from .._core.options import check_option
+from .._core.trees import label_text
 from .._core.types import FilePath, Seed
 from .._io.images import image_list, thumbnails
+from .._io.output import shown_names
 from .._io.overwriting import check_replaceable
+from ..datasets.reading import Dataset
 from ..decision._audit import ISSUES, find_issues
 from ..errors import InputError
+from ..taxonomy.tree import Taxonomy
 from ._data import Data
-from ._pages import write_page, write_table
+from ._pages import write_table
 from ._run import split_options
+from .reviewing import Card, write_review
 from .training import Describer, TreeSource, data_with_tree, fit_features
+
+
+def _write_report(page: Path, table: pd.DataFrame, data: Dataset) -> None:
+    """Write a page of review for the first rows of each issue. A photograph is on it once."""
+    rows, cards = table.drop_duplicates("image").groupby("issue").head(120), []
+    for _, label, issue, score, suggestion, other in rows.to_numpy():
+        note = f"{score:.2f}; labelled {shown_names([label], data.taxonomy)[0]}"
+        answer = [label_text(label if suggestion is None else suggestion)]
+        cards.append(
+            Card(ISSUES[issue], answer, note, None if other is None else data.paths[other])
+        )
+    tree = data.taxonomy or Taxonomy.from_paths([label] for label in data.labels)
+    shown = Dataset([data.paths[k] for k in rows["image"]], [], tree)
+    write_review(page, "Audit of the labels", shown, cards, "audit")
 
 
 def audit(
@@ -45,7 +64,7 @@ def audit(
         The photographs of a matrix `X`, so that copies are found by their pixels. If they are
         paths, `image` and `other` hold those, and otherwise the positions of rows.
     report : path, optional
-        An HTML file to write, with thumbnails of the first rows of each issue.
+        An HTML file to write: a page on which to correct the first rows of each issue.
     out : path, optional
         A CSV file to write. If there are photographs to show, the report goes beside it.
     """
@@ -73,10 +92,7 @@ def audit(
         matrix, data.labels, data.taxonomy, small, n_jobs=run.n_jobs, verbose=run.verbose
     )
     if report:
-        rows = table.to_dict("records")
-        write_page(
-            report, "audit", title="Audit of the labels", rows=rows, data=data, issues=ISSUES
-        )
+        _write_report(Path(report), table, data)
     named = data._names
     for column in ["image", "other"]:
         table[column] = pd.Series(

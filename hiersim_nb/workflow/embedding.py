@@ -26,25 +26,19 @@ from ..similarity import SimilarityClassifier, SimilaritySearch
 from ..similarity.retrieval import most_alike
 from ..store._archive import write_model
 from ._batches import describe_all
-from ._data import Data, as_dataset, find_sources, join, may_have_labels, read_labelled
+from ._data import (
+    Data,
+    each_file_once,
+    find_sources,
+    full_paths,
+    join,
+    may_have_labels,
+    read_labelled,
+)
 from ._pages import index_page, write_page, write_table
 from ._run import ModelSource, open_model, split_model, split_options
 from .predicting import Predictor, Question
 from .training import Describer, fit_features
-
-
-def _places(data: Dataset) -> list[object]:
-    """Return what tells the rows apart: a file's full path, with no link followed."""
-    named = str, os.PathLike
-    return [os.path.abspath(x) if isinstance(x, named) else id(x) for x in data.paths]  # noqa: PTH100
-
-
-def _each_file_once(inputs: Data, reading: Reading) -> Dataset:
-    data = as_dataset(inputs, None, reading, labelled=False)
-    first: dict[object, int] = {}
-    for row, place in enumerate(_places(data)):
-        first.setdefault(place, row)
-    return data._take(list(first.values())) if data._is_on_disk else data
 
 
 def _with_any_labels(data: Dataset, inputs: Data, reading: Reading) -> Dataset:
@@ -63,11 +57,11 @@ def _with_any_labels(data: Dataset, inputs: Data, reading: Reading) -> Dataset:
     if not parts:
         return data
     known, row_of = join(parts), dict[object, int]()
-    for row, place in enumerate(_places(known)):
+    for row, place in enumerate(full_paths(known)):
         if (label := known.labels[row_of.setdefault(place, row)]) != known.labels[row]:
             message = f"{place} is given twice, as {label!r} and as {known.labels[row]!r}."
             raise InputError(f"{message} Correct or remove one.")
-    rows = list(map(row_of.get, _places(data)))
+    rows = list(map(row_of.get, full_paths(data)))
     labels = ["" if k is None else known.labels[k] for k in rows]
     groups = known.groups and [None if k is None else known.groups[k] for k in rows]
     return replace(data, labels=labels, taxonomy=known.taxonomy, groups=groups)
@@ -123,7 +117,7 @@ def embed(
         raise InputError("network= (--network) is for a model with a network. Give that model.")
     sources = find_sources(inputs, reading)
     check_replaceable(out, "a file of features", model, *sources)
-    if (data := _each_file_once(sources, reading)).features is not None:
+    if (data := each_file_once(sources, reading)).features is not None:
         raise InputError("These data are features already.")
     data = _with_any_labels(data, sources, reading)
     if describer is None:
@@ -174,7 +168,7 @@ def similar(
     if isinstance(out, str | os.PathLike):
         check_replaceable(out, "a table of similar photographs", model, *sources[0], *sources[1])
     (asked, Q), (held, X) = (
-        describe_all(predictor.model, _each_file_once(own, reading)) for own in sources
+        describe_all(predictor.model, each_file_once(own, reading)) for own in sources
     )
     rows, scores = _search(predictor.last, np.asarray(Q), np.asarray(X), top)
     names = held._names

@@ -10,32 +10,40 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from .. import metrics
 from .._core.cross_validation import group_codes
-from .._core.estimators import Model
 from .._core.messages import quote_some, report_trained_on
 from .._core.tags import indicator_matrix, tag_form, zero_one_matrix
 from .._core.trees import flat_tree, label_text, spellings
-from .._core.types import Answers, Features, FilePath
+from .._core.types import Answers, FilePath
 from .._io.output import shown_names
 from .._io.overwriting import check_replaceable
 from .._io.sources import FOR_TESTING, Reading
 from ..datasets.reading import Dataset
-from ..decision import HierarchicalClassifier
 from ..errors import InputError
 from ..metrics.classification import prediction_heights
 from ..metrics.tagging import margins, mean_average_precision, pseudo_values, tag_table
 from ..store import save
 from ..taxonomy.tree import Taxonomy
 from ._batches import check_input, describe_all, each_batch
-from ._copies import are_among, digests
+from ._copies import check_random, new_rows
 from ._data import Data, as_dataset, as_given, join
 from ._labels import labels_in, respell_tags
-from ._pages import index_page, write_page
+from ._pages import index_page, render, write_page
 from ._run import ModelSource, open_model, split_options
 from .predicting import Predictor, Question
+
+
+class Evaluation(dict[str, Any]):
+    """The measures by name, the main three first. `by_class` has a row for each class or tag."""
+
+    by_class: pd.DataFrame
+
+    def _repr_html_(self) -> str:
+        return render("evaluation", results=self)
 
 
 def _test_data(predictor: Predictor, data: Data, labels: Any, reading: Reading) -> Dataset:
@@ -49,34 +57,25 @@ def _test_data(predictor: Predictor, data: Data, labels: Any, reading: Reading) 
     reading = reading._replace(lenient=True, keywords=tagger, purpose=FOR_TESTING)
     test = as_dataset(as_given(predictor.model, data), labels, reading, tree=predictor.tree)
     check_input(predictor.model, test)
+    check_random(test)
     if tagger != test.is_tagged:
         has, needs = ("classes", "tags") if tagger else ("tags", "classes")
         raise InputError(f"The model predicts {needs}, but the data hold {has}.")
     return test
 
 
-def _new_rows(last: BaseEstimator, data: Dataset, X: Features) -> Dataset:
-    """Return the photographs that were not trained on, with their features."""
-    seen = np.zeros(len(data), bool)
-    if isinstance(last, Model) and (known := last.report_.digests) is not None and len(known):
-        seen |= are_among(digests(data, X), known)
-    if isinstance(last, HierarchicalClassifier):  # also if `train` did not fit it
-        seen |= last._in_reference(X)
-    return replace(data, features=X)._take(np.flatnonzero(~seen).tolist())
-
-
 def _answered(predictor: Predictor, test: Dataset) -> Iterator[tuple[Dataset, Answers]]:
     """Yield each batch's photographs that are readable and new, and the answers for them."""
-    trained_on = total = 0
+    seen = total = 0
     for batch, X in each_batch(predictor.model, test):
-        new = _new_rows(predictor.last, batch, X)
-        trained_on, total = trained_on + len(batch) - len(new), total + len(batch)
+        new = new_rows(predictor.last, batch, X)
+        seen, total = seen + len(batch) - len(new), total + len(batch)
         if new:
             yield replace(new, features=None), predictor.answers(new.features)
-    report_trained_on(trained_on, total)
+    report_trained_on(seen, total)
 
 
-def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> dict[str, object]:
+def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> Evaluation:
     classes, tree, k = predictor.last.classes_, predictor.tree, predictor.question.top or 5
     if tree is None:
         spelling = spellings(test.labels, classes)
@@ -105,11 +104,17 @@ def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> di
         if page and answers.probabilities is not None:
             some_truth += batch.labels[::every]
             some_p += list(answers.probabilities[::every].copy())
-    results: dict[str, object] = {
-        **{name: total / len(truth) for name, total in sums.items()},
-        "mistake_height": metrics.mistake_height(truth, best, tree),
-        **metrics.hierarchical_prf(truth, best, tree),
-        "accuracy_by_level": metrics.accuracy_by_level(truth, best, tree),
+    table, results = (
+        metrics.class_table(truth, best, tree),
+        Evaluation(accuracy=0, hierarchical_loss=0),
+    )
+    results.by_class, results["mean_recall"] = table, float(table["recall"].mean())
+    results |= {name: total / len(truth) for name, total in sums.items()}
+    results["mistake_height"] = metrics.mistake_height(truth, best, tree)
+    results |= metrics.hierarchical_prf(truth, best, tree)
+    results["accuracy_by_level"] = metrics.accuracy_by_level(truth, best, tree)
+    results |= {
+        f"accuracy_at_{k}": v for k, v in metrics.accuracy_by_rank(truth, best, tree).items()
     }
     if nodes:
         results["node_accuracy"] = metrics.node_accuracy(truth, nodes, tree)
@@ -146,7 +151,7 @@ def _split_by_known(labels: list[list[str]], known: list[str]) -> list[list[str]
     return [new if set(new) & set(known) else old for old, new in zip(labels, parts, strict=True)]
 
 
-def _tag_results(predictor: Predictor, test: Dataset, page: Path | None) -> dict[str, object]:
+def _tag_results(predictor: Predictor, test: Dataset, page: Path | None) -> Evaluation:
     tagger, tree = predictor.last, predictor.tree
     counted = ~tagger._headings() if tree else slice(None)
     known = list(map(str, tagger.classes_[counted]))
@@ -169,18 +174,20 @@ def _tag_results(predictor: Predictor, test: Dataset, page: Path | None) -> dict
             p.append(np.pad(answers.probabilities[::every, counted].astype(np.float32), padding))
     shown, F = join(some), np.concatenate(scores)
     truth, found = (indicator_matrix(own, known + unseen) for own in (shown.labels, some_given))
-    results: dict[str, object] = {**metrics.tag_scores(wanted, given)}
-    results |= {"unseen_tags": unseen, "n_images": len(wanted)}
+    measures = metrics.tag_scores(wanted, given)
+    results = Evaluation({name: measures[name] for name in ["pooled_f1", "per_tag_f1"]})
     results["mean_average_precision"] = mean_average_precision(truth, F)
+    results |= measures | {"unseen_tags": unseen, "n_images": len(wanted)}
+    names = np.array([*shown_names(known, tree), *unseen])
+    results.by_class = tag_table(truth, found, F, list(names)).query("images + answers > 0")
     if tree:
         results["hierarchical_f1"] = results["pooled_f1"]
     if page:
         from ..plots import plot_reliability  # late: it loads matplotlib
 
-        names, errors = np.array([*shown_names(known, tree), *unseen]), np.sum(truth != found, 1)
+        errors = np.sum(truth != found, axis=1)
         worst = np.argsort(-errors, kind="stable")[: min(24, np.count_nonzero(errors))]
         groups = group_codes(shown.groups, len(shown)) if shown.groups else None
-        each = tag_table(truth, found, F, list(names)).query("images + answers > 0")
         write_page(
             page,
             "tags",
@@ -189,7 +196,6 @@ def _tag_results(predictor: Predictor, test: Dataset, page: Path | None) -> dict
             margins=margins(pseudo_values(truth, found, F, groups)).dropna().to_dict(),
             reliability=plot_reliability(truth, np.concatenate(p)) if p else None,
             worst=[(shown.paths[i], [*names[truth[i]]], [*names[found[i]]]) for i in worst],
-            tags=each.sort_values("images", ascending=False, kind="stable").itertuples(),
         )
     return results
 
@@ -203,9 +209,10 @@ def evaluate(
     accuracy: float | None = None,
     report: FilePath | None = None,
     **shared: Any,
-) -> dict[str, Any]:
+) -> Evaluation:
     """Return all measures of a model by name, as `hiersim evaluate` prints them.
 
+    The result's attribute `by_class` has each class's or tag's precision and recall.
     Parameters
     ----------
     model : classifier, tagger, pipeline or path
@@ -252,7 +259,7 @@ def calibrate(
     if predictor.tree:
         test = replace(test, labels=labels_in(test, predictor.tree))
     test, X = describe_all(predictor.model, test)
-    new = _new_rows(predictor.last, test, X)
+    new = new_rows(predictor.last, test, X)
     report_trained_on(len(test) - len(new), len(test))
     classes = {label_text(name): name for name in predictor.last.classes_}  # a file's 1 is text
     predictor.last.conformalize(new.features, [classes.get(label_text(x), x) for x in new.labels])

@@ -3,8 +3,9 @@
 import os
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -38,7 +39,7 @@ from ._copies import file_digest
 from ._data import Data, as_dataset, as_given, find_sources, is_table, list_photographs
 from ._pages import table_bytes
 from ._run import ModelSource, open_model, parts_of, split_options, tree_of
-from .review import Sorter
+from .sorting import Sorter
 
 
 class Question(NamedTuple):
@@ -121,7 +122,7 @@ class Predictor:
 def _answer_table(predictor: Predictor, batch: Dataset, X: Features) -> pd.DataFrame:
     answers, (top, accuracy, *_, probabilities) = predictor.answers(X), predictor.question
     classes, tree, p = predictor.last.classes_, predictor.tree, answers.probabilities
-    table = pd.DataFrame({"image": pd.Series(batch._names, dtype=object)})
+    table: dict[str, Any] = {"image": pd.Series(batch._names, dtype=object)}
 
     def add(heading: str, labels: Iterable[object], name: str) -> None:
         table[heading] = pd.Series(labels, dtype=object)
@@ -136,8 +137,8 @@ def _answer_table(predictor: Predictor, batch: Dataset, X: Features) -> pd.DataF
             table["tags"] = [sorted(own, key=own.__getitem__, reverse=True) for own in found]
             table["probabilities"] = [sorted(own.values(), reverse=True) for own in found]
         if tree and tree.readable_names:
-            table["names"] = table["tags"].map(tree.readable)
-        return table
+            table["names"] = list(map(tree.readable, table["tags"]))
+        return pd.DataFrame(table)
     best, *others = rank_columns(answers.scores, min(top or 1, predictor.allowed.sum())).T
     chance = None if p is None else p[np.arange(len(p)), best].astype(float)
     predictor.expected += 0 if chance is None else [chance.sum(), len(chance)]
@@ -150,21 +151,26 @@ def _answer_table(predictor: Predictor, batch: Dataset, X: Features) -> pd.DataF
         add(f"label_{k}", classes[column], f"name_{k}")
     if probabilities and accuracy is None:
         table["probability"] = chance
+    for k, column in enumerate(others if probabilities else [], start=2):
+        table[f"probability_{k}"] = np.asarray(p)[np.arange(len(batch)), column].astype(float)
     if answers.unknown is not None:
         table["unknown"] = answers.unknown
-    return table
+    return pd.DataFrame(table)
 
 
 _READ_AS_ANSWERS = {"node", "node_name", "node_probability", "probability", "unknown"}
 
 
-def _carry_columns(table: pd.DataFrame, batch: Dataset, headings: list[str]) -> pd.DataFrame:
+def carry_columns(
+    table: pd.DataFrame, batch: Dataset, headings: Collection[str] = ()
+) -> pd.DataFrame:
     """Add the input's own columns. One that has the name of ours becomes `given_label` or such."""
-    for heading in headings:
+    rows = batch.columns or []
+    for heading in (headings := headings or dict.fromkeys(chain(*rows))):
         name = heading
         while name in table or name in _READ_AS_ANSWERS or (name != heading and name in headings):
             name = f"given_{name}"
-        table[name] = pd.Series([cells.get(heading, "") for cells in batch.columns or []])
+        table[name] = pd.Series([cells.get(heading, "") for cells in rows])
     return table
 
 
@@ -197,7 +203,8 @@ def predict_table(
     allow : list or path, optional
         The classes or branches to which the answers are restricted, or a file with one a line.
     probabilities : bool
-        Adds the best label's `probability`, or for a tagger the list of its tags' `probabilities`.
+        Adds each label's `probability`, or for a tagger the list of its tags' `probabilities`.
+        With a `top` as large as the number of classes, that is every class.
     """
     reading, run = split_options(shared)
     question = Question(top, accuracy, unknown, allow, probabilities)
@@ -205,7 +212,7 @@ def predict_table(
     data = as_dataset(as_given(predictor.model, images), None, reading, labelled=False)
     headings = list(dict.fromkeys(heading for cells in data.columns or [] for heading in cells))
     tables = [
-        _carry_columns(_answer_table(predictor, batch, X), batch, headings)
+        carry_columns(_answer_table(predictor, batch, X), batch, headings)
         for batch, X in each_batch(predictor.model, data)
     ]
     table = pd.concat(tables, ignore_index=True)
@@ -239,10 +246,10 @@ def _stamp(path: FilePath) -> list[int] | None:
 def _say_what_to_expect(predictor: Predictor) -> None:
     right, count = predictor.expected
     if isinstance(predictor.last, HierarchicalClassifier) and count:
-        if predictor.last.cv_results_:
+        if predictor.last.cv_results_ and predictor.last.held_out_:
             log.info(f"Expect about {right / count:.0%} of these {count:,.0f} labels to be right.")
         else:
-            log.info("Nothing was held out in training, so the probabilities are not calibrated.")
+            log.info("Nothing was measured in training, so the probabilities are not calibrated.")
 
 
 def write_predictions(
@@ -328,7 +335,7 @@ def write_predictions(
                     sorter(table)
                 if xmp:
                     failures += write_sidecars(table, predictor.tree, predictor.headings)
-                table = _carry_columns(_as_text(table, predictor.last.classes_), batch, headings)
+                table = carry_columns(_as_text(table, predictor.last.classes_), batch, headings)
                 rows = table_bytes(table, header=not job.progress.size)
             job.write(rows, size, job.progress.skipped + size - len(batch))
     if file:

@@ -51,7 +51,7 @@ TreeSource: TypeAlias = Taxonomy | FilePath | None
 Describer: TypeAlias = BaseEstimator | str | None
 
 
-def _given_tree(tree: TreeSource, reading: Reading) -> Taxonomy | None:
+def given_tree(tree: TreeSource, reading: Reading) -> Taxonomy | None:
     if isinstance(tree, str | os.PathLike):
         tree = Taxonomy.read(
             tree, format=reading.format, columns=reading.columns, encoding=reading.encoding
@@ -68,7 +68,7 @@ def data_with_tree(
     data: Data, labels: object, tree: TreeSource, reading: Reading, once: bool = True
 ) -> Dataset:
     """Return labelled data with the tree that was given, or else their own, and any names."""
-    names, encoding, tree = reading.names, reading.encoding, _given_tree(tree, reading)
+    names, encoding, tree = reading.names, reading.encoding, given_tree(tree, reading)
     photos = as_dataset(data, labels, reading, tree=tree, once=once)
     if tree is None:
         tree = (photos := respell_tree(photos)).taxonomy
@@ -284,7 +284,7 @@ def train(
     if isinstance(features, BaseEstimator):
         data = as_given(features, data)
     if taxonomy is not None and (data is None or (isinstance(data, tuple) and not data)):
-        photos, features = Dataset([], [], _given_tree(taxonomy, reading)), features or TEXT_NETWORK
+        photos, features = Dataset([], [], given_tree(taxonomy, reading)), features or TEXT_NETWORK
         tagged = "k" in options or method in TAGGERS.keys() - {"auto"}
     else:
         photos = fit_to_learn(data_with_tree(data, labels, taxonomy, reading))
@@ -306,12 +306,18 @@ def train(
         model.set_params(prototypes=_prototypes(model, photos))
     known = np.setdiff1d(digests(photos, X), [0])
     photos = without_copies(replace(photos, features=X), [len(photos)])
-    if blends:
+    picked = np.equal(photos._picked, "informative") if photos else np.zeros(0, bool)
+    if isinstance(model, HierarchicalClassifier):
+        model.fit(photos.features, photos.labels, usable_groups(photos), picked)
+    elif blends:
         model.fit(photos.features, photos.labels, usable_groups(photos))
     elif isinstance(model, ScoreClassifier):
         _fit_rival(model, photos, run)
     else:
         model.fit(photos.features, photos.labels)
+    if picked.any() and not (isinstance(model, HierarchicalClassifier) and model.held_out_):
+        log.info("Informative labels measure nothing. For that, label some with --pick random.")
+        model.report_.held_out = None
     model.report_.digests, model.report_.n_images = known, len(photos)
     steps = [] if photos.describer is None else [("features", photos.describer)]
     pipeline = Pipeline([*steps, ("model", model)])
