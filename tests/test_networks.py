@@ -16,6 +16,7 @@ from PIL import Image
 from sklearn.preprocessing import normalize
 
 from hiersim_nb import InputError, PretrainedFeatures, load, save, train
+from hiersim_nb._io.images import WHITES
 from hiersim_nb.images._network import probe_image
 from hiersim_nb.images._transformer import FAMILIES as OWN
 from hiersim_nb.images._transformer import Layout
@@ -255,7 +256,7 @@ def test_a_model_that_records_a_first_token_keeps_its_features(images, tmp_path)
     old = PretrainedFeatures(tmp_path)
     old.fingerprint_, old.n_features_out_ = corner([probe_image()])[0], 32
     old.revision_ = old.weights_hash_ = old.bundle_ = None
-    old.first_token_, old.int8_cosine_ = True, 0.0
+    old.first_token_, old.int8_cosine_, old.whites_ = True, 0.0, WHITES
     assert_allclose(old.transform(images), corner(images), atol=1e-5)
 
 

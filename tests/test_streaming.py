@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -121,7 +122,7 @@ def test_files_that_go_or_cannot_be_read_are_named(hiersim, model, folder, descr
     result = hiersim(command, model, folder)
     assert result.stderr.count(str(files[3])) == result.stderr.count(str(files[100])) == 1
     assert "Skipped 2 of 120" in result.stderr
-    assert len(rows(result.stdout)) == 118 or result.stdout.split()[-1] == "118"
+    assert len(rows(result.stdout)) == 118 or re.search(r"n images +118\n", result.stdout)
 
 
 def test_a_file_that_goes_between_two_runs_is_counted(hiersim, model, folder, described):

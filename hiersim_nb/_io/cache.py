@@ -18,6 +18,7 @@ from platformdirs import user_cache_path
 from .._core.options import check_option
 from .._core.types import FilePath, Matrix, Vector
 from ..errors import InputError
+from .files import file_sha256
 from .images import ImageLike, to_pixels
 
 VERSION = 3  # Raise it with any change that gives an image other features.
@@ -52,8 +53,7 @@ def digest(*settings: object) -> str:
 def _content(image: ImageLike) -> bytes:
     """Return a digest of a file's bytes, or of an array's values."""
     if isinstance(image, str | os.PathLike):
-        with Path(image).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+        return file_sha256(image)
     array = to_pixels(image) if isinstance(image, Image.Image) else np.asarray(image)
     return _sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes())
 

@@ -1,14 +1,16 @@
 """Walking a folder, and replacing a file atomically."""
 
+import hashlib
 import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
+from typing import BinaryIO, cast
 
 from .._core.options import try_writing
 from .._core.types import FilePath
@@ -19,7 +21,6 @@ CLUTTER = re.compile(  # what systems and file servers add, such as recycle bins
     r"|System Volume Information|Network Trash Folder|lost\+found|Thumbs\.db|desktop\.ini"
 )
 UNSURE, UNKNOWN = "_unsure", "_unknown"  # the folders of a review that are no classes
-_Input = TypeVar("_Input")
 
 
 def walk_folder(top: FilePath) -> Iterator[tuple[tuple[str, ...], Iterator[Path]]]:
@@ -86,21 +87,6 @@ def check_destination(path: FilePath) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror} in {folder}.") from None
 
 
-def not_output(out: object, inputs: Iterable[_Input]) -> Iterator[_Input]:
-    """Pass on the `inputs`, but refuse one that is the file `out`."""
-    old = Path(out) if isinstance(out, str | os.PathLike) and Path(out).is_file() else None
-    for path in inputs:
-        file = path if isinstance(path, str | os.PathLike) else ""
-        if old and os.access(file, os.F_OK) and old.samefile(file):
-            raise InputError(f"--out would overwrite {out}, which is an input.")
-        yield path
-
-
-def check_output(out: FilePath, *inputs: object) -> None:
-    check_destination(out)
-    list(not_output(out, inputs))
-
-
 def open_draft(draft: Path, target: Path, mode: str) -> BinaryIO:
     """Open a file that is to replace `target`, and so must be no less private."""
     permissions = target.stat().st_mode & 0o777 if target.exists() else 0o666
@@ -129,3 +115,17 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         put_in_place(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@lru_cache(2**15)
+def _file_sha256(path: FilePath, *_version: int) -> bytes:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def file_sha256(path: FilePath) -> bytes:
+    """Return a file's digest. It is read once, unless it is so new that its times prove nothing."""
+    found = Path(path).stat()
+    fresh = time.time() - max(found.st_mtime, found.st_ctime) < 3
+    version = found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return _file_sha256.__wrapped__(path) if fresh else _file_sha256(path, *version)

@@ -1,13 +1,13 @@
 """The check that an output replaces only a file of its own kind."""
 
-import hashlib
+import os
 import re
 import zipfile
 from pathlib import Path
 
 from .._core.types import FilePath
 from ..errors import InputError
-from .files import check_output, replacing
+from .files import check_destination, file_sha256, replacing
 
 _PAGE = rb'<!doctype html><html lang="en"><meta charset="utf-8">\n<meta name="viewport".*\n<title>'
 _STARTS = {
@@ -28,29 +28,27 @@ def _note(table: Path) -> Path:
     return table.with_name(f".{table.name}.sha256")
 
 
-def _checksum(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest().encode()
-
-
 def note_answers(table: Path) -> None:
     """Note the checksum of a table from `predict`, which a person may turn into labels."""
     with replacing(_note(table)) as file:
-        file.write(_checksum(table))
+        file.write(file_sha256(table).hex().encode())
 
 
 def _is_kind(path: Path, kind: str) -> bool:
     if kind == "a file of features":
         return zipfile.is_zipfile(path) and zipfile.Path(path, "describer.npy").exists()
     if kind == "a table of answers" and _note(path).is_file():
-        return _note(path).read_bytes() == _checksum(path)
+        return _note(path).read_bytes() == file_sha256(path).hex().encode()
     with path.open("rb") as file:
         return bool(re.match(_STARTS[kind], file.read(1000)))
 
 
 def check_replaceable(out: FilePath, kind: str, *inputs: object) -> None:
     """Refuse an output that cannot be written, is one of the `inputs`, or is of another `kind`."""
-    check_output(out, *inputs)
+    check_destination(out)
+    for given in (x for x in inputs if isinstance(x, str | os.PathLike) and os.access(x, os.F_OK)):
+        if Path(out).is_file() and Path(out).samefile(given):
+            raise InputError(f"--out would overwrite {out}, which is an input.")
     if (path := Path(out).resolve()).exists() and path.stat().st_size and not _is_kind(path, kind):
         raise InputError(
             f"This would overwrite {out}, which is not {kind} as hiersim wrote it. "

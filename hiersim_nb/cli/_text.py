@@ -38,19 +38,15 @@ def _quality(summary: dict[str, Any] | None, tree: Taxonomy | None, title: str) 
     if weakest := summary.get("weakest"):
         listed = (f"{name(x['label'])} {x['accuracy']:.0%} of {x['n_images']}" for x in weakest)
         lines.append(f"Weakest classes: {', '.join(listed)}")
-    if confusions := summary.get("confusions"):
-        listed = (
-            f"{name(x['label'])} as {name(x['answer'])} ({x['n_images']})" for x in confusions
-        )
+    if pairs := summary.get("confusions"):
+        listed = (f"{name(x['label'])} as {name(x['answer'])} ({x['n_images']})" for x in pairs)
         lines.append(f"Commonest confusions: {', '.join(listed)}")
     return lines
 
 
 def _call(settings: dict[str, object]) -> str:
-    shown = {
-        k: f"{v:.3g}" if isinstance(v, float) else v for k, v in settings.items() if k != "name"
-    }
-    return f"{settings['name']}({', '.join(f'{key}={value}' for key, value in shown.items())})"
+    shown = (f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in settings.items())
+    return f"{settings['name']}({', '.join(list(shown)[1:])})"
 
 
 def audit_text(table: pd.DataFrame, out: Path) -> str:
@@ -102,9 +98,10 @@ def measures_text(results: Evaluation) -> str:
     lines = [f"{k.replace('_', ' '):{width}}  {_figure(v)}" for k, v in results.items()]
     shown = table.filter(["name", "images"])
     for x in ["precision", "recall"]:
-        shown[x] = list(
-            map("{:.2f} ({:.2f} to {:.2f})".format, table[x], table[f"{x}_low"], table[f"{x}_high"])
-        )
+        ends = zip(table[x], table[f"{x}_low"], table[f"{x}_high"], strict=True)
+        shown[x] = [
+            f"{a:.2f} ({low:.2f} to {high:.2f})" if a >= 0 else "none" for a, low, high in ends
+        ]
     return "\n".join([*lines[:3], "", *lines[3:], "", shown.rename_axis(None).to_string()])
 
 

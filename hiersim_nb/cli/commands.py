@@ -291,8 +291,7 @@ def _evaluate(as_json: bool, **options: Any) -> None:
     from ._text import measures_text
 
     results = hs.evaluate(**options)
-    by_class = json.loads(results.by_class.reset_index().to_json(orient="records"))
-    click.echo(json.dumps(results | {"by_class": by_class}) if as_json else measures_text(results))
+    click.echo(json.dumps(results) if as_json else measures_text(results))
 
 
 @main.command("compare")

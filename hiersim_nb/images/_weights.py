@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from .._core.messages import log
 from .._core.registry import DEFAULT_NETWORK, TEXT_NETWORK
+from .._io.files import file_sha256
 from ..errors import InputError
 
 Settings: TypeAlias = dict[str, Any]  # a network's configuration, or its preprocessing
@@ -57,8 +58,4 @@ def hash_weights(folder: Path) -> str:
         names = [named.replace(".safetensors.index.json", "-*-of-*.safetensors")]
     if not (paths := next(filter(None, (sorted(folder.glob(name)) for name in names)), [])):
         raise InputError(f"{folder} has no file of weights, such as model.safetensors.")
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    return hashlib.sha256(b"".join(map(file_sha256, paths))).hexdigest()

@@ -111,7 +111,7 @@ def _fingerprint(network: Network | Published) -> Vector:
     except Exception as error:  # each architecture has errors of its own
         raise InputError(f"The network does not turn an image into features: {error}") from error
     if not np.allclose(one, again, atol=1e-4) or np.allclose(one, other, atol=1e-6):
-        raise InputError("The network gives features that are random, or the same for all.")
+        raise InputError("The network's features are random, or the same for all pictures.")
     return np.asarray(one)
 
 # %% ../../nbs/3_library/10_pretrained.ipynb #886fc564

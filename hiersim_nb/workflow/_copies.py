@@ -21,6 +21,7 @@ from .._core.messages import log, quote_some
 from .._core.trees import loosely
 from .._core.types import Features
 from .._core.validation import as_matrix
+from .._io.files import file_sha256
 from ..datasets.reading import Dataset
 from ..decision.hierarchical import HierarchicalClassifier
 from ..errors import InputError
@@ -32,8 +33,7 @@ def file_digest(image: object) -> int:
         return 0
     if not Path(image).is_file() or not Path(image).stat().st_size:
         return 0
-    with Path(image).open("rb") as file:
-        return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8], signed=True)
+    return int.from_bytes(file_sha256(image)[:8], signed=True)
 
 
 def _row_digests(X: Features, n: int) -> list[int]:

@@ -106,7 +106,5 @@ def fit_to_learn(data: Dataset) -> Dataset:
         warnings.warn(message, stacklevel=1)
     elif tree._heights[tree._find(set(labels))].all():
         message = f"No label is a leaf of the tree: {labels[0]!r} has classes below it."
-        warnings.warn(
-            f"{message} If another column holds them, use label= (--label).", stacklevel=1
-        )
+        warnings.warn(f"{message} If another column holds them, use --label.", stacklevel=1)
     return replace(data, labels=labels)

@@ -96,7 +96,7 @@ def audit(
     named = data._names
     for column in ["image", "other"]:
         table[column] = pd.Series(
-            [None if k is None else named[k] for k in table[column]], dtype=object
+            [k if k is None else named[k] for k in table[column]], None, object
         )
     if not shown:
         table["image"] = table["image"].infer_objects()

@@ -56,9 +56,8 @@ class Sorter:
     def __call__(self, table: pd.DataFrame) -> list[Path | None]:
         places = []
         for row in table.to_dict("records"):
-            parent = (
-                self.top if row.get("node", row["label"]) == row["label"] else self.top / UNSURE
-            )
+            sure = row.get("node", row["label"]) == row["label"]
+            parent = self.top if sure else self.top / UNSURE
             name = folder_name(label_text(row["label"]))
             unknown = str(row.get("unknown")).lower() == "true"  # a CSV has it as text
             places.append(self.top / UNKNOWN if unknown else parent / name)
@@ -73,13 +72,9 @@ class Sorter:
         return copies
 
     def __str__(self) -> str:
-        counts = self.counts
-        apart = [
-            f", {counts[name]} of them to {name}" for name in [UNSURE, UNKNOWN] if counts[name]
-        ]
-        text = (
-            f"Copied {counts.total() - counts[None]} photographs into {self.top}{''.join(apart)}."
-        )
+        counts, copied = self.counts, self.counts.total() - self.counts[None]
+        apart = "".join(f", {counts[x]} of them to {x}" for x in [UNSURE, UNKNOWN] if counts[x])
+        text = f"Copied {copied} photographs into {self.top}{apart}."
         return f"{text} {counts[None]} were there already." if counts[None] else text
 
 

@@ -164,12 +164,11 @@ def _method(name: str, tagged: bool, tree: Taxonomy | None, keys: set[str], seed
         raise InputError(f"The method {name} is for a table with a tags column, or lists of tags.")
     if not tagged and keys & {"k", "n_components"}:
         raise InputError("k (--top) and n_components (--components) need a tags column.")
-    forms: list[Model] = [
-        build(TAGGERS if tagged else CLASSIFIERS, name, taxonomy=tree, random_state=seed)
-    ]
+    given = {"taxonomy": tree, "random_state": seed}
+    forms: list[Model] = [build(TAGGERS if tagged else CLASSIFIERS, name, **given)]
     fixed = {"taxonomy", "cost", "estimator"}
     if tagged and name != "auto":
-        forms.insert(0, build(TAGGERS, "auto", methods=[name], taxonomy=tree, random_state=seed))
+        forms.insert(0, build(TAGGERS, "auto", methods=[name], **given))
         fixed.add("methods")
     known = [sorted(form.get_params(deep=False).keys() - fixed) for form in forms]
     for form, own in zip(forms, known, strict=True):
@@ -221,11 +220,8 @@ def _prototypes(model: Model, data: Dataset) -> pd.DataFrame:
         own = np.unique(class_labels(model, np.asarray(data.labels))).tolist()
     tree = data.taxonomy or Taxonomy.from_paths([label] for label in own)
     trained = set(tree._find(own).tolist())
-    others = [
-        leaf
-        for leaf, k in zip(tree.leaves, tree._find(tree.leaves), strict=True)
-        if k not in trained
-    ]
+    nodes = dict(zip(tree.leaves, tree._find(tree.leaves), strict=True))
+    others = [leaf for leaf, node in nodes.items() if node not in trained]
     if data and len(others) > 2000:
         log.info(f"The tree's {len(others):,} other leaves are too many to be answered by name.")
         others = []

@@ -23,11 +23,13 @@ from hiersim_nb import (
     TreeSoftmaxClassifier,
     read_dataset,
 )
+from hiersim_nb.baselines.flat import FlatRidge
 from hiersim_nb.cli import main
 from hiersim_nb.decision import hierarchical
 from hiersim_nb.metrics import hierarchical_loss
 from hiersim_nb.similarity import classifier, solve_admm
 from hiersim_nb.similarity import embedding as _svm
+from hiersim_nb.store._archive import save
 
 SIGNAL, PENALTY = 0.38, 0.125
 
@@ -187,3 +189,30 @@ def on_cluster(n: int) -> tuple[list[Any], float]:
         shares = list(client.run(state).values())
     here = HierarchicalClassifier(tree).fit(X, y)
     return shares, float(np.abs(there.predict_proba(X[:2000]) - here.predict_proba(X[:2000])).max())
+
+
+def fit_of_size(n: int, c: int) -> dict[str, float]:
+    """Fit the default classifier to `n` rows of 384 features, in `c` classes, ten to a branch."""
+    tree = Taxonomy.from_paths([f"branch {k // 10}", f"class {k}"] for k in range(c))
+    means = np.random.default_rng(0).normal(size=(c, 384)).astype(np.float32) * _generated.spectrum(
+        384
+    )
+    X, y = _generated.classes(0.4 * means, n, 0)
+    compile_loops()
+    with warnings.catch_warnings(action="ignore"):
+        seconds = timed(
+            lambda: HierarchicalClassifier(tree).fit(X, np.char.add("class ", y.astype(str)))
+        )[1]
+    return {"seconds": seconds, "GB": peak_gb()}
+
+
+def search_of_size(n: int, top: Path) -> dict[str, float]:
+    """Run `hiersim similar` for 8,500 queries among `n` rows of 384 features."""
+    X, y = _generated.classes(np.eye(10, 384, dtype=np.float32), n, 0)
+    save(FlatRidge().fit(X[:200], y[:200]), top / "m")
+    np.savez(top / "X.npz", X=X)
+    np.savez(top / "queries.npz", X=X[:8500])
+    seconds, gb = command(
+        "similar", top / "m", top / "queries.npz", "--in", top / "X.npz", "--out", top / f"{n}.csv"
+    )
+    return {"seconds": seconds, "GB": gb}
