@@ -170,6 +170,7 @@ def test_a_refusal_offers_what_works(case):
         "2024/{site}/{kind}",
         "train/{site}/{kind}",
         "{kind}/images",
+        "{site}/cam1/{kind}",
     ],
 )
 def test_sites_are_never_taken_for_taxa(tmp_path, layout):
@@ -199,6 +200,41 @@ def test_each_job_takes_its_own_split(case, hiersim, tmp_path, name, sizes):
     assert len(predict_table(tmp_path / "m", source)) == sizes[2]
     with pytest.raises(InputError, match=r"has the splits .*train"):
         train(source, features="color", split="spring")
+
+
+@pytest.mark.parametrize(
+    "column", ["Usage,Training,PublicTest", "is_training_img,1,0", "data set,train,valid"]
+)
+def test_a_column_of_splits_under_any_heading(table, column):
+    heading, a, b = column.split(",")
+    file = table(f"image,label,{heading}\na.jpg,x,{a}\nb.jpg,y,{a}\nc.jpg,x,{b}")
+    assert read_dataset(file).labels == ["x", "y"]
+    with pytest.raises(InputError, match="has the splits '0', '2'"):
+        read_dataset(table("image,label,partition\na.jpg,x,0\nb.jpg,y,2"))
+
+
+def test_splits_beside_a_folder_without_labels(tmp_path):
+    files = [f"seg_{s}/seg_{s}/{k}/a.jpg" for s in ["train", "test"] for k in "xy"]
+    assert read_dataset(paint(tmp_path, [*files, "seg_pred/a.jpg"])).labels == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "label\na.jpg,A/B/x\nb.jpg,A/B/y\nc.jpg,C/D/z",
+        "class_id,superclass_id\na.jpg,1,7\nb.jpg,2,7\nc.jpg,3,8",
+    ],
+)
+def test_a_tree_that_the_table_holds_is_used(table, text):
+    data = read_dataset(table(f"image,{text}"))
+    assert np.argsort(data.taxonomy.cost_matrix(data.labels)[1]).tolist() == [1, 0, 2]
+
+
+def test_flags_beside_a_species_code_are_no_tags(table):
+    file = table(
+        "File,Favourite,Reviewed,Species code\na.jpg,1,0,VUVU\nb.jpg,0,1,LELE\nc.jpg,1,1,LELE"
+    )
+    assert names(offers(file)["label Species code"]) == {"VUVU", "LELE"}
 
 
 def test_spellings_make_no_other_split_or_rank(table):

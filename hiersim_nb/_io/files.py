@@ -128,4 +128,4 @@ def file_sha256(path: FilePath) -> bytes:
     found = Path(path).stat()
     fresh = time.time() - max(found.st_mtime, found.st_ctime) < 3
     version = found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
-    return _file_sha256.__wrapped__(path) if fresh else _file_sha256(path, *version)
+    return _file_sha256.__wrapped__(path) if fresh else _file_sha256(str(path), *version)

@@ -43,29 +43,31 @@ def _given_roles(folders: str) -> list[str]:
 
 def _roles(top: Path, folders: list[_Names]) -> list[str]:
     """Return each level's role. Names that repeat under sibling folders may be sites or such."""
-    depth, splits = max(map(len, folders)), split_levels(folders)
-    roles = ["split" if k in splits else "rank" for k in range(depth)]
-    ranks, paths = (
-        [k for k in range(depth) if k not in splits],
-        {_cells(x, roles)["rank"] for x in folders},
-    )
-    for step, level in enumerate(ranks[1:], start=1):
-        counts = Counter((path[:-2], loosely(path[-1])) for path in paths if len(path) == step + 1)
-        repeats = counts.total() - len(counts)
-        if repeats >= max(min(2, len(counts)), counts.total() / 10):
-            above, offers = ranks[step - 1], ""
-            for pair in [("group", "label"), ("label", "group"), ("rank", "label")]:
-                own = [
-                    pair[0] if k == above else pair[1] if k == level else x
-                    for k, x in enumerate(roles)
-                ]
-                classes = {_cells(x, own)["rank"] for x in folders if len(x) > level}
-                found = Labelling("gives", False, sorted(map(list, classes)))
-                offers += f"\n  --folders {','.join(own)}\n    {found}" if len(classes) > 1 else ""
-            raise InputError(
-                f"{top} has {counts.most_common(1)[0][0][1]!r} under several folders, which may "
-                f"be sites or such, and not ranks. Add one of these (in Python, folders=):{offers}"
-            )
+    splits = split_levels(folders)
+    roles = ["split" if k in splits else "rank" for k in range(max(map(len, folders)))]
+    ranks = [k for k, role in enumerate(roles) if role == "rank"]
+    paths = {_cells(names, roles)["rank"] for names in folders}
+    for depth in range(len(ranks), 1, -1):
+        counts = Counter((path[:-2], loosely(path[-1])) for path in paths if len(path) == depth)
+        if not (repeats := counts.total() - len(counts)):
+            continue
+        doubt = f"{top} has {counts.most_common(1)[0][0][1]!r} under several folders"
+        if repeats < max(min(2, len(counts)), counts.total() / 10):
+            warnings.warn(f"{doubt}. If those are sites or such, give --folders.", stacklevel=1)
+            continue
+        offers, above = "", depth - 1
+        for way in (
+            ["group"] * above + ["label"],
+            ["label"] + ["group"] * above,
+            ["rank"] * above + ["label"],
+        ):
+            own = [dict(zip(ranks, way, strict=False)).get(k, x) for k, x in enumerate(roles)]
+            classes = sorted({_cells(x, own)["rank"] for x in folders if len(x) > ranks[above]})
+            found = Labelling("gives", False, list(map(list, classes)))
+            offers += f"\n  --folders {','.join(own)}\n    {found}" if classes[1:] else ""
+        raise InputError(
+            f"{doubt}, which may be sites. Add one of these (in Python, folders=):{offers}"
+        )
     return roles
 
 

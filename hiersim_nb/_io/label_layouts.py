@@ -21,7 +21,7 @@ from .tables import Row
 Option: TypeAlias = tuple[str, list[int]]  # "label" or "tags", with its columns
 LABEL_WORDS = str.split(
     "label labels classname classlabel labelname species scientificname class category classid "
-    "categoryname categoryid target"
+    "categoryname categoryid target specificepithet"
 )
 TAG_WORDS = ["tags", "keywords", "tag", "keyword", "hierarchicalsubject"]
 _NO_TAGS = str.split("id annotator annotationid isvalid fold kfold split istrain istest")
@@ -87,14 +87,15 @@ def _ranks_above(sheet: Sheet, column: int) -> list[int]:
     """Return the ranks above the classes, in order: by their headings, or else if they nest."""
     table, own = sheet.table, sheet.table.ranks[column] or rank_of("name")
     word, found = table.words[column], []
+    roles = ["id"] if table.roles[column] == "id" else ["rank", "leaf"]
     aside = [column] if column in sheet.series(word) else [column, *sheet.under(word)]
-    for k in (k for k in table.having("rank", "leaf") if k in sheet.free and k not in aside):
+    for k in (k for k in table.having(*roles) if k in sheet.free and k not in aside):
         table.respell(k)
         if {k, column} <= {*table.taxa} or table.ranks[k][:1] == own[:1]:
             above = table.ranks[k] < own
         else:
             alike = table.nests(k, column) and not (column in table.taxa and table.ranks[k] < own)
-            above = not (table.is_numeric(k) or table.crosses(k, column) or alike)
+            above = not ("id" in roles or table.is_numeric(k) or table.crosses(k, column) or alike)
         found += [k] if above and table.pairs(k, column) else []
     # "group" usually marks bursts, and is a rank only if it comes before two others.
     others = [k for k in found if table.words[k] != "group"]
@@ -110,7 +111,11 @@ def _classes(sheet: Sheet, columns: list[int], homonyms: bool) -> Labelling:
         if several := next((path for path in paths if path[1:]), None):
             raise InputError(f"{several} is a list of tags. Add --tags {table.name(columns[0])!r}.")
         mark, text = path_separator(cells := table.values(columns[0])), "\n".join(cells)
-        plain = mark and "<" not in text and (mark not in "|;/" or f" {mark} " in text)
+        plain = (
+            mark
+            and "<" not in text
+            and (mark not in "|;/" or re.search(rf"(?m) [{mark}] |^\w.*[{mark}].+[{mark}]", text))
+        )
         if mark and plain and sum(mark in cell for cell in cells) > 1:  # unlike "weight > 5 kg"
             paths, homonyms = [path and split_path(path[0], mark) for path in paths], True
     # A row with one text in all its ranks holds a placeholder, and one that is flagged no animal.
@@ -250,7 +255,8 @@ def likely_options(sheet: Sheet, checked: bool) -> list[Option]:
     rest = [k for k in sheet.free if table.headings[k] and table.words[k] not in _NO_TAGS]
     marked = [k for k in rest if sheet.is_marked([k], slips=0.49)]
     others = [k for k in rest if k not in marked and table.words[k] != "group"]
-    if not (marked and sheet.is_marked(marked) and {*others} <= {*table.having("id", "remark")}):
+    ids = [k for k in table.having("id") if not table.ranks[k]]  # unlike a species' code
+    if not (marked and sheet.is_marked(marked) and {*others} <= {*ids, *table.having("remark")}):
         return found
     single = all(sum(bool(is_present(cell)) for cell in r.filled(marked)) < 2 for r in table.rows)
     return [("label" if single and marked in map(sheet.series, LABEL_WORDS) else "tags", marked)]

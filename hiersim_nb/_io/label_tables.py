@@ -19,16 +19,15 @@ from .columns import Table, check_widths, headed_table
 from .images import is_photograph
 from .label_layouts import LABEL_WORDS, TAG_WORDS, Option, Sheet, is_present
 from .places import Places
-from .sources import Labelling, Reading, in_split, split_kind
+from .sources import Labelling, Reading, in_split, split_levels
 from .tables import Row, is_workbook, naming_file, read_text, text_rows, tidy_rows, workbook_rows
 from .tree_json import JSON_START, parse_json, record_rows
 
 _CONFIDENCE_WORDS = ["confidence", "conf", "probability", "prob", "present", "presence"]
 _IMAGE_WORDS = str.split(
     "image imagepath filepath path filename file imagename imagefile photo photograph "
-    "picture img fname images files imageid name id"
+    "picture img fname images files filepaths filenames imageid name id"
 )
-SPLIT_WORDS = ["split", "set", "subset", "partition", "dataset", "phase", "istrain", "istest"]
 
 
 def _coco_records(data: Any) -> list[dict[str, object]]:
@@ -125,15 +124,17 @@ def _headless(rows: list[Row]) -> InputError:
     )
 
 
-def _split_column(table: Table, reading: Reading) -> list[int]:
-    """Return the column of splits, if there is one. One of 0 and 1 is put into words."""
-    for k in (k for word in SPLIT_WORDS for k in table.matching(word)):
-        if (word := table.words[k]).startswith("is"):
-            names = ["test", "train"] if word == "istrain" else ["train", "test"]
-            table.rewrite(k, [names[bool(is_present(cell))] for cell in table.columns[k]])
-        if any(map(split_kind, table.values(k))) or (reading.split and word == "split"):
-            return [k]
-    return []
+def splits_of(table: Table) -> tuple[list[int], list[str]]:
+    """Return any column of splits, by its heading or its cells, and each row's split in words."""
+    for k in table.matching("istrain.*|istest"):
+        names = ["train", "test"] if table.words[k] == "istest" else ["test", "train"]
+        table.rewrite(k, [names[bool(is_present(cell))] for cell in table.columns[k]])
+    few = (
+        k for k, word in enumerate(table.words) if word not in LABEL_WORDS and table.count(k) < 9
+    )
+    named = [k for k in few if split_levels([(x,) for x in table.values(k)])]
+    found = [*named, *table.matching("split|partition")][:1]
+    return found, table.columns[found[0]] if found else [""] * len(table.rows)
 
 
 def listed_files(path: Path, reading: Reading) -> Iterator[tuple[Path, list[tuple[str, str]]]]:
@@ -179,7 +180,7 @@ def _drop_absent(sheet: Sheet, named: list[int]) -> bool:
 def _refusal(sheet: Sheet, found: list[Option]) -> InputError:
     """Return the error that lists the layouts that fit, or else the likeliest columns."""
     table, tries, offers = sheet.table, list(found), ""
-    texts = [k for k in sheet.free if table.roles[k] not in ("id", "remark")] or sheet.free
+    texts = [k for k in sheet.free if table.ranks[k] or table.roles[k] not in ("id", "remark")]
     numbers = [k for k in texts if table.is_numeric(k) or sheet.is_marked([k])]
     if not found:
         texts = [
@@ -205,7 +206,11 @@ def _join_binomials(table: Table) -> None:
     for genus, k in product(table.matching("genus")[:1], table.matching("species|.*epithet")[:1]):
         pairs = zip(table.columns[genus], table.columns[k], strict=True)
         table.rewrite(
-            k, [f"{a} {b}" if a.istitle() and re.fullmatch(r"[a-z.-]+", b) else b for a, b in pairs]
+            k,
+            [
+                f"{a.capitalize()} {b}" if a[:1].isupper() and re.fullmatch(r"[a-z.-]+", b) else b
+                for a, b in pairs
+            ],
         )
 
 
@@ -249,9 +254,10 @@ def read_label_table(
             )
         table, image = _find_header(rows, reading)
         label, tags, group = (_named(table, option) for option in reading[1:4])
-        split = [k for k in _split_column(table, reading) if k not in label + tags + group]
-        splits = table.columns[split[0]] if split else [""] * len(table.rows)
-        if not all(kept := in_split(splits, reading, "it")):
+        split, splits = splits_of(table)
+        if not {*split} & {*label, *tags, *group} and not all(
+            kept := in_split(splits, reading, "it")
+        ):
             table = Table(table.headings, list(compress(table.rows, kept)))
         places = Places(table, image, Path(reading.root or home), bool(reading.root))
         images = places.gather(table, reading.lenient)

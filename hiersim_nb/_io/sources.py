@@ -67,9 +67,9 @@ def split_kind(name: str) -> str:
 
 
 def split_levels(folders: list[tuple[str, ...]]) -> list[int]:
-    """Return the levels whose folders are all splits, and of several kinds."""
-    kinds = ({split_kind(x) for x in set(level) if x} for level in zip_longest(*folders))
-    return [k for k, found in enumerate(kinds) if len(found) > 1 and "" not in found]
+    """Return the levels at which most folders are splits, and of several kinds."""
+    kinds = ([split_kind(x) for x in set(level) if x] for level in zip_longest(*folders))
+    return [k for k, own in enumerate(kinds) if len({*own} - {""}) > max(1, own.count(""))]
 
 
 def in_split(splits: list[str], reading: Reading, source: object) -> list[bool]:

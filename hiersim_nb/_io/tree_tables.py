@@ -170,7 +170,7 @@ def _taxon(path: list[str], name: str, species: Mapping[str, str]) -> tuple[list
     if bare in path and (bare == name or " " in bare or re.search(r"[\d.,(]", name)):
         return path[: path.index(bare) + 1], name
     above = [step for step in path if not (step.islower() and f" {step}" in bare)]  # no epithets
-    if len(parts := bare.split()) > 2 and parts[1] != "\u00d7" and " ".join(parts[:2]) not in above:
+    if len(parts := bare.split()) > 2 and parts[1].isalpha() and " ".join(parts[:2]) not in above:
         above.append(species.get(" ".join(parts[:2]), " ".join(parts[:2])))
     return [*above, *filter(None, [name])], "" if bare in path else bare
 

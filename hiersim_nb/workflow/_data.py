@@ -24,7 +24,7 @@ from .._core.tags import tag_form
 from .._core.trees import label_text
 from .._core.types import FilePath
 from .._core.validation import as_input_error, check_no_gaps
-from .._io.columns import heading_word
+from .._io.columns import Table
 from .._io.feature_files import (
     is_feature_file,
     read_matrix,
@@ -34,9 +34,9 @@ from .._io.feature_files import (
 )
 from .._io.folders import folder_cells
 from .._io.images import find_photographs, image_list, is_photograph
-from .._io.label_tables import SPLIT_WORDS, listed_files
+from .._io.label_tables import listed_files, splits_of
 from .._io.sources import Reading, in_split
-from .._io.tables import split_rows
+from .._io.tables import Row, split_rows
 from ..datasets.reading import Dataset, read_labels
 from ..errors import InputError
 from ..images._base import ImageTransformer
@@ -137,15 +137,13 @@ def may_have_labels(source: Source) -> bool:
 
 def list_photographs(source: Source, reading: Reading) -> Iterator[tuple[Any, dict[str, object]]]:
     """Yield each photograph, with the other cells of its row if it is in a table."""
-    rows = _all_photographs(source, reading)
     if not reading.split or isinstance(source, Dataset):
-        return rows
-    splits = [_split_of(cells) for _, cells in _all_photographs(source, reading)]
-    return compress(rows, in_split(splits, reading, "The input"))
-
-
-def _split_of(cells: dict[str, object]) -> str:
-    return next((str(x) for key, x in cells.items() if heading_word(key) in SPLIT_WORDS), "")
+        return _all_photographs(source, reading)
+    rows = list(_all_photographs(source, reading))
+    table = Table(
+        list(rows[0][1]), [Row(0, list(map(label_text, cells.values()))) for _, cells in rows]
+    )
+    return compress(rows, in_split(splits_of(table)[1], reading, "The input"))
 
 
 def _all_photographs(source: Source, reading: Reading) -> Iterator[tuple[Any, dict[str, object]]]:
