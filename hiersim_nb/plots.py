@@ -174,7 +174,7 @@ def plot_back_off(curve: pd.DataFrame, *, label: str | None = None, ax: Axes | N
     ax.grid(color="0.92")
     return ax
 
-
+# %% ../nbs/4_toolkit/07_plots.ipynb #fa1835a2
 def plot_counts(counts: pd.DataFrame, *, limit: int = 60, ax: Axes | None = None) -> Axes:
     """Draw what `count` returns: the `limit` largest counts, with their intervals."""
     rows = counts.nlargest(limit, "count").sort_index()

@@ -26,6 +26,7 @@ SWITCHES = {"verbose", "fit_intercept"}  # any value is true or false
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
+@pytest.mark.slow
 def test_a_bad_option_is_an_input_error(estimator, blobs, sample):
     images = type(estimator).__module__.startswith("hiersim_nb.images.")
     images &= type(estimator).__name__ != "CenteredNormalizer"

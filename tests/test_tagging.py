@@ -38,6 +38,7 @@ def tagged():
 @parametrize_with_checks(
     [JointSVM(), KernelRidgeTagger(), IndependentSVMs(), AutoTagger(["kernel-ridge"])],
 )
+@pytest.mark.slow
 def test_scikit_learn_conventions(estimator, check):
     """Every check applies: a tagger also takes one label for each image."""
     check(estimator)

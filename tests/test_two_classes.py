@@ -27,6 +27,7 @@ SEARCH = GridSearchCV(LinearSVC(), {"C": [1e-4, 1e-2, 1]}, cv=3)  # its scale va
     "estimator", [None, LogisticRegression(), SEARCH], ids=["own", "given", "search"]
 )
 @pytest.mark.parametrize("n_classes", [2, 3, 10])
+@pytest.mark.slow
 def test_the_promise_and_the_probabilities(n_classes, estimator):
     (X, y), rates = gaussians(6000, n_classes, 1), []
     for seed in [0, 2, 4]:

@@ -181,6 +181,7 @@ def test_what_cannot_be_meant_is_refused(blobs, photos, sample):
 
 
 @pytest.mark.parametrize("method", registry.CLASSIFIERS)
+@pytest.mark.slow
 def test_every_method_reports_about_its_true_accuracy(sample, method):
     options = {"taxonomy": sample.taxonomy, "method": method, "features": "color"}
     model = train(sample.train_images[:300], sample.train_labels[:300], **options)
