@@ -23,6 +23,7 @@ from hiersim_nb import (
     review,
     train,
 )
+from hiersim_nb.decision._counting import draw_counts, stratum_weights
 from hiersim_nb.workflow import calibrate
 
 pytestmark = pytest.mark.filterwarnings("ignore:With only one or two", "ignore:Not trained on")
@@ -309,3 +310,15 @@ def test_things_show_themselves_with_names_as_text(season):
     for html in (thing._repr_html_() for thing in things):
         assert "<table" in html and "&lt;b&gt;заяц" in html and "<b>заяц" not in html
     assert "held out</th>" in model._repr_mimebundle_()["text/html"]
+
+
+@pytest.mark.parametrize("wrong", [0.01, 0.03])
+def test_intervals_hold_when_the_sample_misses_a_sure_models_few_mistakes(wrong):
+    rng, y, held = np.random.default_rng(0), np.repeat([0, 1], [900, 100]), []
+    answers = np.where(rng.random(1000) < wrong, 1 - y, y)
+    for _ in range(300):
+        truth = np.where(rng.permutation(1000) < 100, y, -1)
+        weights = stratum_weights(0.998 * np.eye(2)[answers] + 0.001, answers, truth)
+        low, high = np.quantile(draw_counts(weights, answers, truth)[:, 1], [0.025, 0.975])
+        held.append(low <= 100 <= high)
+    assert np.mean(held) > 0.93

@@ -19,7 +19,8 @@ def stratum_weights(p: Matrix, answers: Indices, truth: Indices) -> Matrix:
     np.add.at(sums, answers, p)
     expected = sums / np.maximum(sums.sum(axis=1, keepdims=True), 1e-12)
     lacking = counts.sum(axis=0) / max(checked.sum(), 1) * ~p.any(axis=0)
-    return np.asarray(counts + 2 * ((1 - lacking.sum()) * (0.9 * expected + 0.1 / c) + lacking))
+    prior = (1 - lacking.sum()) * (0.9 * expected + 0.1 / c) + lacking
+    return np.asarray(counts + prior + 4 / c**2)
 
 # %% ../../nbs/3_library/30_counting.ipynb #0f57d012
 def draw_counts(weights: Matrix, answers: Indices, truth: Indices) -> Indices:
