@@ -213,6 +213,6 @@ def test_a_lost_scheduler_gives_one_message(photos, tmp_path):
             client.scheduler.address,
         ]
         run = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        assert "has no worker" in run.stderr.readline()
+        assert any("has no worker" in line for line in run.stderr)
     [message] = run.communicate(timeout=100)[1].splitlines()
     assert run.returncode == 2 and "scheduler is lost" in message
