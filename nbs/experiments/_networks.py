@@ -6,14 +6,14 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from _data import CACHE, DATA
+from _data import DATA, NETWORK, describer
 from _measuring import timed
 from _problems import Problem, tree_of
 from PIL import Image
 
-from hiersim_nb import PretrainedFeatures, read_dataset
+from hiersim_nb import read_dataset
 
-NETWORK, SIGLIP = "facebook/dinov2-small", "google/siglip-base-patch16-224"
+SIGLIP = "google/siglip-base-patch16-224"
 
 PLAIN_LOOP = f"""
 import sys, pathlib, torch, transformers
@@ -26,11 +26,6 @@ for start in range(0, len(paths), 16):
     with torch.inference_mode():
         model(**prepare(images, return_tensors="pt")).pooler_output
 """
-
-
-def describer(network: str = NETWORK, precision: str = "auto") -> PretrainedFeatures:
-    """Return the features that the command uses."""
-    return PretrainedFeatures(network, pooling="layers", precision=precision, cache=CACHE)
 
 
 @cache

@@ -5,9 +5,9 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from _data import DATA, features
+from _data import DATA, describer, features
 
-from hiersim_nb import DenseSiftBow, PretrainedFeatures, Taxonomy, read_dataset
+from hiersim_nb import DenseSiftBow, Taxonomy, read_dataset
 from hiersim_nb.images import DenseSiftLlc
 
 
@@ -27,7 +27,7 @@ def tree_of(folder: str, photographs: str) -> Taxonomy:
 
 
 def drawn(
-    folder: str, seed: int, sizes: list[int], describer: Any, n_classes: int | None = None
+    folder: str, seed: int, sizes: list[int], extractor: Any, n_classes: int | None = None
 ) -> Problem:
     """Draw training and test photographs from each class of `folder`/images that its tree names."""
     photos, rng = read_dataset(DATA / folder / "images"), np.random.default_rng(seed)
@@ -39,18 +39,18 @@ def drawn(
         raise ValueError(f"These classes of {folder} have fewer than {wanted} photographs: {small}")
     rows = np.array([rng.choice(np.flatnonzero(y == name), wanted, False) for name in classes])
     train, test = rows[:, : sizes[0]].ravel(), rows[:, sizes[0] :].ravel()
-    X, X_test = features(describer, *([photos.paths[i] for i in part] for part in (train, test)))
+    X, X_test = features(extractor, *([photos.paths[i] for i in part] for part in (train, test)))
     return Problem(X, y[train], X_test, y[test], tree.subset(classes))
 
 
 @cache
 def given_split(folder: str, kind: Any = DenseSiftBow) -> Problem:
     """Read `folder`/train and `folder`/test, or else draw the paper's ILSVRC100 protocol."""
-    describer = kind()
+    extractor = kind()
     if not (DATA / folder / "train").exists():
-        return drawn(folder, 0, [300, 100], describer, n_classes=100)
+        return drawn(folder, 0, [300, 100], extractor, n_classes=100)
     train, test = read_dataset(DATA / folder / "train"), read_dataset(DATA / folder / "test")
-    X, X_test = features(describer, train.paths, test.paths)
+    X, X_test = features(extractor, train.paths, test.paths)
     tree = tree_of(folder, "train")
     return Problem(X, np.array(train.labels), X_test, np.array(test.labels), tree)
 
@@ -97,9 +97,7 @@ PROBLEMS = {
     "imagenet100": [partial(given_split, "imagenet100")],
     "imagenet100, 30 a class": [partial(first_photographs, "imagenet100")],
     "grocery, SIFT": [partial(given_split, "grocery")],
-    "grocery, DINOv2": [
-        partial(given_split, "grocery", partial(PretrainedFeatures, framing="crop"))
-    ],
+    "grocery, DINOv2": [partial(given_split, "grocery", describer)],
 }
 # The same, for single experiments.
 OTHERS = {

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from _data import DATA
-from _networks import describer, layered
+from _data import DATA, describer
+from _networks import layered
 from _problems import Problem, tree_of
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
