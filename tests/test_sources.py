@@ -319,3 +319,94 @@ def test_what_is_not_used_is_named(case, table, caplog):
         Taxonomy.read(case("tree-unquoted-tabs/tree.tsv"))
     unused = [message.partition("Not used: ")[2] for message in caplog.messages]
     assert unused == ["'site', 'camera'", "'#recycle'", "'namePublishedIn'"]
+
+
+@pytest.mark.parametrize(
+    "photographs",
+    [
+        ["fox/2020-01-01/a.jpg", "fox/2020-01-03/a.jpg", "hare/2020-02-01/a.jpg"],
+        ["fox/seq001/a.jpg", "fox/seq002/a.jpg", "hare/seq003/a.jpg"],
+        ["Site 1/fox/a.jpg", "Site 2/hare/a.jpg"],
+        ["fox/DCIM/100RECNX/a.jpg", "hare/DCIM/100RECNX/a.jpg"],
+        ["n/fox/b1/a.jpg", "n/hare/b2/a.jpg", "s/fox/b3/a.jpg", "s/hare/b4/a.jpg"],
+    ],
+)
+def test_dates_and_numbered_series_are_no_taxa(tmp_path, photographs):
+    found = offers(paint(tmp_path, photographs))
+    assert {"fox", "hare"} in map(names, found.values())
+
+
+def test_a_tree_below_sites_is_offered(tmp_path):
+    kinds = ["birds/jay", "birds/owl", "mammals/fox"]
+    top = paint(tmp_path, [f"{site}/{kind}/a.jpg" for site in "ns" for kind in kinds])
+    assert offers(top)["folders group,rank,rank"].taxonomy.path("jay") == ("birds", "jay")
+
+
+@pytest.mark.parametrize("rest", ["1 2 3 4", "train"])
+def test_further_columns_of_a_list_are_no_part_of_the_class(table, rest):
+    assert read_dataset(table("a.jpg red fox\nb.jpg hare")).labels == ["red fox", "hare"]
+    with pytest.raises(InputError, match="needs a header"):
+        read_dataset(table(f"a.jpg fox {rest}\nb.jpg hare {rest}"))
+
+
+def test_files_in_split_folders_are_no_column_of_splits(table):
+    files = ["train/a.jpg", "train/b.jpg", "test/c.jpg"]
+    assert len(read_dataset(table("image,label\n" + ",x\n".join(files) + ",y", files))) == 3
+
+
+def coco(kinds, **more):
+    images = [{"id": k, "file_name": f"{'abc'[k]}.jpg", **more} for k in range(len(kinds))]
+    marks = [{"image_id": k, "category_id": k} for k in range(len(kinds))]
+    kinds = [{"id": k, "name": b, "supercategory": a} for k, (a, b) in enumerate(kinds)]
+    return json.dumps({"images": images, "annotations": marks, "categories": kinds})
+
+
+def test_cocos_classes_come_from_its_annotations(table):
+    data = read_dataset(table(coco([("bird", "jay"), ("mammal", "fox")], label="2019")))
+    assert data.labels == ["jay", "fox"]
+    twins = table(coco([("bird", "crane"), ("machine", "crane"), ("bird", "jay")]))
+    with pytest.raises(InputError, match="--label supercategory,label"):
+        read_dataset(twins)
+    assert len(names(read_dataset(twins, label="supercategory,label"))) == 3
+
+
+def test_json_lines_take_the_options_of_a_table(table):
+    source = table('{"url": "a.jpg", "label": "jay"}\n{"url": "b.jpg", "label": "fox"}')
+    with pytest.raises(InputError, match="--image url"):
+        read_dataset(source)
+    assert read_dataset(source, image="url").labels == ["jay", "fox"]
+    with pytest.raises(InputError, match="no 'label' or 'tags'"):
+        read_dataset(
+            table('{"file": "a.jpg", "boxes": {"x": [1]}}\n{"file": "b.jpg", "boxes": {}}')
+        )
+
+
+def test_a_repeated_na_is_pointed_out(table):
+    with pytest.warns(UserWarning, match="took 'NA' for a name"):
+        read_dataset(table("image,label\na.jpg,NA\nb.jpg,fox\nc.jpg,NA"))
+    with pytest.warns(UserWarning, match="took 'NA' for a name"):
+        Taxonomy.read(table("level1,level2,level3\nA,NA,x\nB,NA,y\nB,c,z"))
+
+
+def test_a_list_of_species_with_common_names_is_a_flat_tree(table):
+    tree = Taxonomy.read(table("scientific_name,common_name\nVana rubra,Red one\nVana alba,Pale"))
+    assert tree.height == 1 and tree.readable(tree.leaves) == ["Pale", "Red one"]
+
+
+def test_a_group_above_the_families_of_a_checklist_is_a_rank(table):
+    text = "group,family,scientific_name\nBirds,Aidae,A b\nBirds,Cidae,C d\nMammals,Eidae,E f"
+    assert Taxonomy.read(table(text)).path("C d") == ("Birds", "Cidae", "C d")
+
+
+def test_shopifys_verticals(table):
+    rows = [["aa", "Apparel", None], ["aa-1", "Hats", "aa"], ["aa-2", "Socks", "aa"]]
+    records = [dict(zip(["id", "name", "parent_id"], row, strict=True)) for row in rows]
+    text = json.dumps({"version": "1", "verticals": [{"name": "Apparel", "categories": records}]})
+    tree = Taxonomy.read(table(text))
+    assert tree.readable(tree.leaves) == ["Hats", "Socks"]
+
+
+def test_the_headings_of_markdown_are_no_names(tmp_path):
+    (tmp_path / "tree.md").write_text("# Animals\n## Mammals\n- fox\n- hare\n## Birds\n- jay")
+    with pytest.raises(InputError, match="Markdown"):
+        Taxonomy.read(tmp_path / "tree.md")

@@ -47,6 +47,7 @@ UNNAMED = [  # what else a model file may hold
     "similarity:SemanticEmbedding",
     "similarity:SimilaritySearch",
 ]
+PICKS = ["informative", "random", "all"]
 TREE_FORMATS = ["parent-child", "child-parent", "ranks", "paths", "outline", "newick", "json"]
 
 

@@ -40,6 +40,7 @@ _TYPES = (  # in a row below the header
     r"|continuous|nominal|path|units?|none|[cmk]?m|[mk]?g|%|°c|eur|usd|years?|days?"
     r"|<\w+>|[(\[][\w%°/ ]{1,12}[)\]]|#\w.*|:?-+:?"
 )
+NA_AS_NAME = "took 'NA' for a name. If it means 'missing', leave those cells blank."
 _MISSING = {"N/A", "n/a", "#N/A", "NULL", "NaN", "\\N"}
 
 

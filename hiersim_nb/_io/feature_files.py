@@ -19,15 +19,7 @@ from .._core.types import FilePath, Matrix
 from ..errors import InputError
 from .tables import naming_file
 
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    ValueError,
-    SyntaxError,
-    TokenError,
-    RuntimeError,
-)
+ZIP_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, SyntaxError, TokenError, RuntimeError
 
 
 def is_feature_file(path: object) -> bool:
@@ -42,7 +34,7 @@ def reading_features(path: FilePath) -> Iterator[None]:
             yield
         except InputError:
             raise
-        except _DAMAGE as error:
+        except (*ZIP_DAMAGE, ValueError) as error:
             if "allow_pickle" in str(error):
                 raise InputError("it holds Python objects. Save text with .astype(str).") from error
             raise InputError(f"it is no .npz file, or is damaged: {error}.") from error
@@ -64,9 +56,8 @@ def read_matrix(file: NpzFile) -> Matrix:
             raise ValueError("X does not have its declared shape")
         X = scratch_matrix(shape[0], shape[1], "f8" if dtype == "f8" else "f4")
         for part in in_batches(X.T if by_column else X, 1 if by_column else 4096):
-            part[:] = np.frombuffer(stream.read(part.size * dtype.itemsize), dtype).reshape(
-                part.shape
-            )
+            data = stream.read(part.size * dtype.itemsize)
+            part[:] = np.frombuffer(data, dtype).reshape(part.shape)
     if len(bad := np.flatnonzero(~np.isfinite(X.sum(axis=1, dtype=float)))):
         raise InputError(f"row {bad[0]} of X holds NaN or infinity.")
     return X

@@ -1,8 +1,9 @@
 """Reader of class folders, whose levels may also be groups or splits."""
 
+import re
 import warnings
 from collections import Counter
-from itertools import chain, compress, repeat
+from itertools import chain, compress, repeat, zip_longest
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,6 +17,10 @@ from .keywords import is_library, keyworded
 from .sources import Labelling, Reading, in_split, split_kind, split_levels
 
 _Names: TypeAlias = tuple[str, ...]  # those that lead to a folder
+_NO_TAXON = re.compile(  # a date, or a numbered place or series
+    r"(?i)(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d(\D.*)?|(site|station|location|cam|camera|trap"
+    r"|deployment|session|visit|day|batch|fold|seq|sequence|burst|event|video|clip)[-_ ]?\d+"
+)
 
 
 def _cells(names: _Names, roles: list[str]) -> dict[str, _Names]:
@@ -41,33 +46,37 @@ def _given_roles(folders: str) -> list[str]:
     return roles
 
 
+def _refusal(doubt: str, folders: list[_Names], roles: list[str]) -> InputError:
+    """Offer each level as the classes, then the levels below the first as ranks, and then all."""
+    levels = [k for k, role in enumerate(roles) if role == "rank"]
+    n, offers = len(levels), ""
+    ways = [["label" if k == j else "group" for k in range(n)] for j in reversed(range(n))]
+    ways += [["group", *["rank"] * (n - 1)]] if n > 2 else []
+    for way in [*ways, [*["rank"] * (n - 1), "label"]]:
+        own = [dict(zip(levels, way, strict=True)).get(k, role) for k, role in enumerate(roles)]
+        classes = sorted({_cells(names, own)["rank"] for names in folders if names[levels[-1] :]})
+        if len({path[-1] for path in classes}) > 1:
+            found = Labelling("gives", False, list(map(list, classes)))
+            offers += f"\n  --folders {','.join(own)}\n    {found}"
+    advice = "Say what each level is with --folders (in Python, folders=)."
+    return InputError(f"{doubt}, which may be sites or such. {advice}{offers}")
+
+
 def _roles(top: Path, folders: list[_Names]) -> list[str]:
-    """Return each level's role. Names that repeat under sibling folders may be sites or such."""
+    """Return each level's role, unless some folders may be sites, dates or such."""
     splits = split_levels(folders)
     roles = ["split" if k in splits else "rank" for k in range(max(map(len, folders)))]
-    ranks = [k for k, role in enumerate(roles) if role == "rank"]
     paths = {_cells(names, roles)["rank"] for names in folders}
-    for depth in range(len(ranks), 1, -1):
+    for depth in range(roles.count("rank"), 1, -1):
         counts = Counter((path[:-2], loosely(path[-1])) for path in paths if len(path) == depth)
-        if not (repeats := counts.total() - len(counts)):
-            continue
-        doubt = f"{top} has {counts.most_common(1)[0][0][1]!r} under several folders"
-        if repeats < max(min(2, len(counts)), counts.total() / 10):
+        if repeats := counts.total() - len(counts):
+            doubt = f"{top} has {counts.most_common(1)[0][0][1]!r} under several folders"
+            if repeats >= max(min(2, len(counts)), counts.total() / 10):
+                raise _refusal(doubt, folders, roles)
             warnings.warn(f"{doubt}. If those are sites or such, give --folders.", stacklevel=1)
-            continue
-        offers, above = "", depth - 1
-        for way in (
-            ["group"] * above + ["label"],
-            ["label"] + ["group"] * above,
-            ["rank"] * above + ["label"],
-        ):
-            own = [dict(zip(ranks, way, strict=False)).get(k, x) for k, x in enumerate(roles)]
-            classes = sorted({_cells(x, own)["rank"] for x in folders if len(x) > ranks[above]})
-            found = Labelling("gives", False, list(map(list, classes)))
-            offers += f"\n  --folders {','.join(own)}\n    {found}" if classes[1:] else ""
-        raise InputError(
-            f"{doubt}, which may be sites. Add one of these (in Python, folders=):{offers}"
-        )
+    for level in zip_longest(*paths) if roles.count("rank") > 1 else []:
+        if (names := sorted({*level} - {None}))[1:] and all(map(_NO_TAXON.fullmatch, names)):
+            raise _refusal(f"{top} has the folders {quote_some(names, 3)}", folders, roles)
     return roles
 
 

@@ -73,12 +73,10 @@ def _white(values: NDArray[Any], whites: Sequence[float]) -> float:
     """Return the first of the `whites` that the values exceed by a tenth at most."""
     if (brightest := float(values.max())) < 2 and values.dtype.kind in "bf":
         return 1.0
+    if values.dtype == np.uint8:
+        return 255.0
     beyond = whites[0] if len(whites) == 1 else brightest
-    return (
-        255.0
-        if values.dtype == np.uint8
-        else next((w for w in whites if brightest <= 1.1 * w), beyond)
-    )
+    return next((white for white in whites if brightest <= 1.1 * white), beyond)
 
 
 def _to_rgb(pixels: ArrayLike, whites: Sequence[float]) -> Pixels:
@@ -102,33 +100,28 @@ def _to_rgb(pixels: ArrayLike, whites: Sequence[float]) -> Pixels:
 
 def _deep_values(image: Image.Image) -> tuple[NDArray[Any], float | None] | None:
     """Return an opened file's values if they have more than 8 bits, and its white if it says."""
-    colour = (
-        ";16" in str(getattr(image, "tile", "")) and image.format != "BMP" and "RGB" in image.mode
-    )
+    deep = ";16" in str(getattr(image, "tile", "")) and image.format != "BMP"
+    colour = deep and "RGB" in image.mode
     if not (colour or image.mode.startswith(("I", "F"))):
         return None
     tags, data = getattr(image, "tag_v2", {}), b""
-    if file := getattr(image, "fp", None):
+    if (colour or image.format == "PNG") and (file := getattr(image, "fp", None)):
         file.seek(0)
         data = file.read()
     if colour:  # Pillow would keep only the upper 8 bits
-        flags = (
-            cv2.IMREAD_UNCHANGED if image.mode == "RGBA" else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
-        )
+        opaque = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+        flags = cv2.IMREAD_UNCHANGED if image.mode == "RGBA" else opaque
         layers = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), flags))
         values = layers[..., [2, 1, 0, 3][: layers.shape[2]]]
     else:
         values = np.asarray(_upright(image))
     if image.format == "PNG" and (found := re.search(rb"(?s)sBIT(.)", data.partition(b"IDAT")[0])):
         bits = found[1][0]  # PNG says to scale them to 16, which leaves the lowest bits no freedom
-        return values, 2**bits - 1 if np.any(
-            values % 2 ** (16 - bits) > 1 + (values >> bits)
-        ) else 65535
+        unscaled = np.any(values % 2 ** (16 - bits) > 1 + (values >> bits))
+        return values, 2**bits - 1 if unscaled else 65535
     if image.format in ("PPM", "JPEG2000") and image.mode != "F":  # Pillow has scaled them
         return values, 65535
-    stated = np.max(
-        tags.get(281, 4095 if tags.get(258) == (12,) else 0)
-    )  # TIFF's maximum, and bits
+    stated = np.max(tags.get(281, 4095 if tags.get(258) == (12,) else 0))  # TIFF's maximum, or bits
     return values, 2 ** int(stated).bit_length() - 1 if 255 < stated < 65535 else None
 
 
@@ -148,10 +141,8 @@ def _image_rgb(image: Image.Image, whites: Sequence[float]) -> Pixels:
 
 def _decode(file: BinaryIO, least_side: int | None, whites: Sequence[float]) -> Pixels:
     # Pillow warns of an attack in what may be a panorama. We decode those one at a time.
-    with (
-        _OPENING,
-        warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-    ):
+    quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+    with _OPENING, quiet:
         image = Image.open(file)
         if least_side:  # a JPEG can be decoded at down to an eighth of its size, far faster
             image.draft(None, (least_side, least_side))
@@ -209,12 +200,10 @@ def to_pixels(
         rgb = decode_image(image, image, least_side, whites)
     elif isinstance(image, _FileContent):
         rgb = decode_image(io.BytesIO(image.data), image.path, least_side, whites)
+    elif isinstance(image, Image.Image):
+        rgb = _image_rgb(image.copy(), whites)
     else:
-        rgb = (
-            _image_rgb(image.copy(), whites)
-            if isinstance(image, Image.Image)
-            else _to_rgb(image, whites)
-        )
+        rgb = _to_rgb(image, whites)
     height, width = rgb.shape[:2]
     if max_side is None or max(height, width) <= max_side:
         return rgb

@@ -7,7 +7,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, combinations, pairwise, product, starmap
+from itertools import combinations, pairwise, product, starmap
 from typing import TypeAlias
 
 from .._core.messages import quote_some
@@ -93,6 +93,8 @@ def _ranks_above(sheet: Sheet, column: int) -> list[int]:
         table.respell(k)
         if {k, column} <= {*table.taxa} or table.ranks[k][:1] == own[:1]:
             above = table.ranks[k] < own
+        elif table.words[k] == "supercategory":  # COCO's
+            above = True
         else:
             alike = table.nests(k, column) and not (column in table.taxa and table.ranks[k] < own)
             above = not ("id" in roles or table.is_numeric(k) or table.crosses(k, column) or alike)
@@ -111,12 +113,13 @@ def _classes(sheet: Sheet, columns: list[int], homonyms: bool) -> Labelling:
         if several := next((path for path in paths if path[1:]), None):
             raise InputError(f"{several} is a list of tags. Add --tags {table.name(columns[0])!r}.")
         mark, text = path_separator(cells := table.values(columns[0])), "\n".join(cells)
-        plain = (
+        if (
             mark
-            and "<" not in text
-            and (mark not in "|;/" or re.search(rf"(?m) [{mark}] |^\w.*[{mark}].+[{mark}]", text))
-        )
-        if mark and plain and sum(mark in cell for cell in cells) > 1:  # unlike "weight > 5 kg"
+            and mark in "|;/"
+            and not re.search(rf"(?m) [{mark}] |^\w.*[{mark}].+[{mark}]", text)
+        ):
+            mark = None  # once and without spaces, as in "and/or", it is part of a name
+        if mark and "<" not in text and sum(mark in x for x in cells) > 1:  # unlike "weight > 5 kg"
             paths, homonyms = [path and split_path(path[0], mark) for path in paths], True
     # A row with one text in all its ranks holds a placeholder, and one that is flagged no animal.
     flags = sheet.first(["isblank", "isempty", "blank", "empty"])
@@ -137,16 +140,13 @@ def _classes(sheet: Sheet, columns: list[int], homonyms: bool) -> Labelling:
                 f"it has both {both}. Mend one; or for two classes, add --label {names}."
             )
         known[steps[-1]] += [] if fuller else [steps]
-    paths, common = (
-        [path and whole[tuple(path)] for path in paths],
-        [k for k in table.common if k in sheet.free][:1],
-    )
+    paths = [path and whole[tuple(path)] for path in paths]
+    common = [k for k in table.common if k in sheet.free][:1]
     pairs = zip(paths, sheet.images, strict=True) if common and common[0] not in columns else []
     names_of = common_names((rows[0].cell(common[0]), path) for path, rows in pairs)
     what = f"{'the ranks' if columns[1:] else 'classes in'} {sheet.names(columns)}"
-    return Labelling(
-        what, False, paths, [*columns, *flags, *common], names_of, table.rank_names(columns)
-    )
+    used = [*columns, *flags, *common]
+    return Labelling(what, False, paths, used, names_of, table.rank_names(columns))
 
 
 def _tags(sheet: Sheet, columns: list[int]) -> Labelling:
@@ -154,14 +154,12 @@ def _tags(sheet: Sheet, columns: list[int]) -> Labelling:
     table, word = sheet.table, sheet.table.words[columns[0]]
     if (end := len(table.headings)) - 1 not in columns:
         check_widths(table.headings, table.rows)
-    images = [
-        [Row(r.line, r.filled([*columns, *range(end, table.width)])) for r in own]
-        for own in sheet.images
-    ]
+    used = [*columns, *range(end, table.width)]
+    images = [[Row(row.line, row.filled(used)) for row in own] for own in sheet.images]
     separator = sheet.separator or ("," if word == "hierarchicalsubject" else None)
     tags, marks = split_tags(images, "" if columns[1:] else word, separator)
     what = f"tags in {sheet.names(columns)}, separated by {quote_some(marks)}"
-    return Labelling(what, True, tags, [*columns, *range(end, table.width)])
+    return Labelling(what, True, tags, used)
 
 
 def _indicators(sheet: Sheet, columns: list[int], option: str, counts: bool) -> Labelling:
@@ -176,11 +174,8 @@ def _indicators(sheet: Sheet, columns: list[int], option: str, counts: bool) -> 
         tags.append(tidy_tags(table.headings[k] for k in marked))
         if option == "label" and tags[-1][1:]:
             raise InputError(f"line {rows[0].line} marks several classes. For tags, use --tags.")
-    what, cells = (
-        f"a column for each {option.removesuffix('s')}",
-        [table.columns[k] for k in columns],
-    )
-    signs = Counter(cell[:1] for cell in chain(*cells) if is_present(cell) is False)
+    what = f"a column for each {option.removesuffix('s')}"
+    signs = Counter(x[:1] for k in columns for x in table.columns[k] if is_present(x) is False)
     if signs["-"] and signs["0"]:  # beside 0, it may mean "uncertain"
         warnings.warn(doubt := f"{signs['-']} cells of -1 are taken for absent", stacklevel=1)
         what += f" ({doubt})"
@@ -203,10 +198,9 @@ def read_columns(sheet: Sheet, option: str, columns: list[int], named: bool = Tr
         return _indicators(sheet, columns, option, counts)
     if option == "tags":
         return _tags(sheet, columns)
-    backwards = table.runs_backwards(columns)
-    return _classes(
-        sheet, sorted(columns, key=lambda k: len(table.values(k))) if backwards else columns, True
-    )
+    if table.runs_backwards(columns):
+        columns = sorted(columns, key=lambda k: len(table.values(k)))
+    return _classes(sheet, columns, homonyms=True)
 
 
 def _label_options(sheet: Sheet, column: int) -> list[Option]:
@@ -219,13 +213,11 @@ def _label_options(sheet: Sheet, column: int) -> list[Option]:
     for label in labels:
         parts = set(re.split(r"[\s,]+", label)) - {label}
         listed = "," in label or word in ("labels", "target")
-        if (parts & labels if listed else parts and parts <= labels) or re.search(
-            r"[;|]|^\d+ \d", label
-        ):
+        of_others = parts & labels if listed else parts and parts <= labels
+        if of_others or re.search(r"[;|]|^\d+ \d", label):
             found[1:] = [("tags", [column])]
-    if more := [
-        k for k in sheet.under(word) if k != column and table.values(k) and "" in table.columns[k]
-    ]:
+    others = [k for k in sheet.under(word) if k != column]
+    if more := [k for k in others if table.values(k) and "" in table.columns[k]]:
         found.append(("tags", [column, *more]))
     for k in table.having("rank", "leaf", "synonym") if word in ("class", "category") else []:
         if k in sheet.free and table.words[k] != "group" and table.runs_backwards([k, column]):

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from .._core.messages import log, not_used
+from .._core.registry import PICKS
 from .._core.types import FilePath
 from ..errors import InputError
 from . import label_layouts
 from .cells import warn_of_spellings
-from .columns import Table, check_widths, headed_table
+from .columns import NA_AS_NAME, Table, check_widths, headed_table
 from .images import is_photograph
 from .label_layouts import LABEL_WORDS, TAG_WORDS, Option, Sheet, is_present
 from .places import Places
@@ -28,6 +29,11 @@ _IMAGE_WORDS = str.split(
     "image imagepath filepath path filename file imagename imagefile photo photograph "
     "picture img fname images files filepaths filenames imageid name id"
 )
+# A file, a space and a class. A number or a split after the class would be a further column.
+_LISTED = (
+    r"(?im)^([^,;\t\n]+\.(?:jpe?g|png|tiff?|bmp|webp)) +"
+    r"(\d+|[^\d\s,;][^\s,;]*(?: +(?!-?\d|(?:train|test|val)\b)[^\s,;]+)*) *$"
+)
 
 
 def _coco_records(data: Any) -> list[dict[str, object]]:
@@ -36,10 +42,12 @@ def _coco_records(data: Any) -> list[dict[str, object]]:
     for annotation in data["annotations"]:
         kind = {key: x for key, x in kinds[annotation["category_id"]].items() if key != "id"}
         marked[annotation["image_id"]].append({"label": kind.pop("name"), **kind})
-    pairs = ((image, kind) for image in data["images"] for kind in marked[image["id"]] or [{}])
-    return [
-        {"image": image["file_name"], **kind, **image, "file_name": ""} for image, kind in pairs
-    ]
+    records = []
+    for image in data["images"]:
+        own = {key: x for key, x in image.items() if key not in ("file_name", "label")}
+        for kind in marked[image["id"]] or [{}]:
+            records.append({"image": image["file_name"], **own, **kind})
+    return records
 
 
 def table_rows(path: FilePath, encoding: str | None) -> Iterator[Row]:
@@ -49,22 +57,16 @@ def table_rows(path: FilePath, encoding: str | None) -> Iterator[Row]:
     if re.match(JSON_START, text := read_text(path, encoding)):
         data = parse_json(text)
         try:
-            rows = record_rows(
-                _coco_records(data) if "annotations" in data else list(map(dict, data))
-            )
-            _find_header(rows, Reading())
+            records = _coco_records(data) if "annotations" in data else list(map(dict, data))
+            if not any(map(is_photograph, (rows := record_rows(records))[-1].cells)):
+                _find_header(rows, Reading())
         except (LookupError, TypeError, ValueError) as error:
             cause = "it is JSON, but neither COCO's nor records with a file and a label"
             raise InputError(f"{cause}. Save it as a table, in CSV.") from error
         return iter(rows)
-    listed = r"(?im)^([^,;\t\n]+\.(?:jpe?g|png|tiff?|bmp|webp)) +(\d+|[^\d\s,;][^,;\t\n]*?) *$"
-    if re.search(listed, text[:9999]) and "\n" not in re.sub(listed, "", text).strip():
-        return iter(
-            [
-                Row(0, ["image", "label"]),
-                *(Row(n, list(x)) for n, x in enumerate(re.findall(listed, text), 1)),
-            ]
-        )
+    if re.search(_LISTED, text[:9999]) and "\n" not in re.sub(_LISTED, "", text).strip():
+        pairs = [("image", "label"), *re.findall(_LISTED, text)]
+        return (Row(line, list(pair)) for line, pair in enumerate(pairs))
     return text_rows(text)
 
 
@@ -87,19 +89,15 @@ def _find_header(rows: list[Row], reading: Reading) -> tuple[Table, list[int]]:
     for k, row in enumerate(rows[:50]):
         table = Table(row.cells, rows[k + 1 : k + 2])
         try:
-            taken = [column for option in reading[:4] for column in _named(table, option)]
+            taken = [k for option in reading.headings().values() for k in _named(table, option)]
         except InputError as error:  # it is no fault in a title
             fault = fault or (error if _first(table, _IMAGE_WORDS, []) and row.cells[1:] else None)
             continue
         folders = [j for j, own in enumerate(table.columns) if not any(map(is_photograph, own))]
         image = _first(table, _IMAGE_WORDS, taken + folders) or _first(table, _IMAGE_WORDS, taken)
         image = sorted(_named(table, reading.image), key=lambda j: j not in folders) or image
-        alone = len(rows[-1].cells) == 1 and k == 0
-        if (
-            image
-            and (row.cells[1:] or reading.image or alone)
-            and not is_photograph(row.cell(image[0]))
-        ):
+        no_title = row.cells[1:] or reading.image or (len(rows[-1].cells) == 1 and k == 0)
+        if image and no_title and not is_photograph(row.cell(image[0])):
             found.append((not _first(table, LABEL_WORDS + TAG_WORDS, image), k, image))
     if not found:
         raise fault or _headless(rows)
@@ -129,9 +127,8 @@ def splits_of(table: Table) -> tuple[list[int], list[str]]:
     for k in table.matching("istrain.*|istest"):
         names = ["train", "test"] if table.words[k] == "istest" else ["test", "train"]
         table.rewrite(k, [names[bool(is_present(cell))] for cell in table.columns[k]])
-    few = (
-        k for k, word in enumerate(table.words) if word not in LABEL_WORDS and table.count(k) < 9
-    )
+    others = (k for k, word in enumerate(table.words) if word not in LABEL_WORDS + _IMAGE_WORDS)
+    few = (k for k in others if table.count(k) < 9)
     named = [k for k in few if split_levels([(x,) for x in table.values(k)])]
     found = [*named, *table.matching("split|partition")][:1]
     return found, table.columns[found[0]] if found else [""] * len(table.rows)
@@ -181,13 +178,14 @@ def _refusal(sheet: Sheet, found: list[Option]) -> InputError:
     """Return the error that lists the layouts that fit, or else the likeliest columns."""
     table, tries, offers = sheet.table, list(found), ""
     texts = [k for k in sheet.free if table.ranks[k] or table.roles[k] not in ("id", "remark")]
-    numbers = [k for k in texts if table.is_numeric(k) or sheet.is_marked([k])]
     if not found:
-        texts = [
-            k for k in texts if k not in numbers and table.count(k) <= max(len(table.rows) - 1, 10)
-        ]
+        marked = [k for k in texts if sheet.is_marked([k])]
+        numbers = [k for k in texts if table.is_numeric(k) or k in marked]
+        most = max(len(table.rows) - 1, 10)
+        texts = [k for k in texts if k not in numbers and 1 < table.count(k) <= most]
         ranks = table.ranks_over(max(texts, key=table.count), texts) if texts else []
-        tries += [(x, own) for x, own in [("label", ranks), ("tags", numbers)] if own[1:]]
+        counts = numbers if not texts or not marked[1:] else marked
+        tries += [(x, own) for x, own in [("label", ranks), ("tags", counts)] if own[1:]]
         tries += [(option, [k]) for k in (texts or numbers)[:3] for option in ["label", "tags"]]
     for option, columns in tries:
         with suppress(InputError):  # then it is no option
@@ -203,15 +201,13 @@ def _refusal(sheet: Sheet, found: list[Option]) -> InputError:
 
 def _join_binomials(table: Table) -> None:
     """An epithet is no species: put its genus before it."""
-    for genus, k in product(table.matching("genus")[:1], table.matching("species|.*epithet")[:1]):
-        pairs = zip(table.columns[genus], table.columns[k], strict=True)
-        table.rewrite(
-            k,
-            [
-                f"{a.capitalize()} {b}" if a[:1].isupper() and re.fullmatch(r"[a-z.-]+", b) else b
-                for a, b in pairs
-            ],
-        )
+
+    def binomial(genus: str, name: str) -> str:
+        is_epithet = genus[:1].isupper() and re.fullmatch(r"[a-z.-]+", name)
+        return f"{genus.capitalize()} {name}" if is_epithet else name
+
+    for j, k in product(table.matching("genus")[:1], table.matching("species|.*epithet")[:1]):
+        table.rewrite(k, map(binomial, table.columns[j], table.columns[k]))
 
 
 def _labelling(sheet: Sheet, label: list[int], tags: list[int]) -> Labelling:
@@ -224,6 +220,8 @@ def _labelling(sheet: Sheet, label: list[int], tags: list[int]) -> Labelling:
     found = label_layouts.read_columns(sheet, *options[0], named=bool(label or tags))
     names = ((x, 0 if found.tagged else k) for own in found.values for k, x in enumerate(own))
     warn_of_spellings("spelled in several ways", names)
+    if found.values.count(["NA"]) > 1:  # as readr writes blanks
+        warnings.warn(NA_AS_NAME, stacklevel=1)
     blank = [line for line, own in zip(lines, found.values, strict=True) if not own]
     if blank and not found.tagged:
         if len(blank) == len(lines):
@@ -233,45 +231,46 @@ def _labelling(sheet: Sheet, label: list[int], tags: list[int]) -> Labelling:
     return found
 
 
+def _picked_column(rows: list[Row]) -> int | None:
+    """Return the column that says how `review` chose each photograph, if the table is from it."""
+    if "picked" not in (headings := rows[0].cells) or not {"label", "tags"} & {*headings}:
+        return None
+    k = headings.index("picked")
+    return k if any(row.cell(k) in [*PICKS, "audit"] for row in rows) else None
+
+
 def read_label_table(
     source: Path | list[Row], reading: Reading
 ) -> tuple[list[Path], Labelling, list[str] | None]:
     """Return the files, their labels and their groups, from a file or the rows of a DataFrame."""
     name, home = (source, source.parent) if isinstance(source, Path) else ("The DataFrame", Path())
     with naming_file(name):
-        rows = tidy_rows(
-            table_rows(source, reading.encoding) if isinstance(source, Path) else source
-        )
-        if reviewed := rows[0].cells[2:4] == ["suggestion", "picked"]:
-            rows, kind = [row for row in rows if row.cell(1)], rows[0].cells[1]
-            if not rows[1:]:
+        stream = table_rows(source, reading.encoding) if isinstance(source, Path) else source
+        if (picked := _picked_column(rows := tidy_rows(stream))) is not None:
+            k, kind = next((k, x) for k, x in enumerate(rows[0].cells) if x in ("label", "tags"))
+            if not (rows := [row for row in rows if row.cell(k)])[1:]:
                 raise InputError("no answer in it is confirmed. Label on its page, and save that.")
-            reading = Reading(
-                "image", group=reading.group, separator=",;|", lenient=reading.lenient
-            )
-            reading = (
-                reading._replace(label="label") if kind == "label" else reading._replace(tags=kind)
-            )
+            reading = Reading("image", group=reading.group, lenient=reading.lenient)
+            reading = reading._replace(**{kind: kind}, separator=",;|")  # type: ignore[arg-type]
         table, image = _find_header(rows, reading)
-        label, tags, group = (_named(table, option) for option in reading[1:4])
+        _, label, tags, group = (_named(table, x) for x in reading.headings().values())
         split, splits = splits_of(table)
-        if not {*split} & {*label, *tags, *group} and not all(
-            kept := in_split(splits, reading, "it")
-        ):
-            table = Table(table.headings, list(compress(table.rows, kept)))
+        if picked is None and not {*split} & {*label, *tags, *group}:
+            kept = in_split(splits, reading, "it")
+            table = table if all(kept) else Table(table.headings, list(compress(table.rows, kept)))
         places = Places(table, image, Path(reading.root or home), bool(reading.root))
         images = places.gather(table, reading.lenient)
         free = [k for k in range(len(table.headings)) if k not in image + group + split]
-        sheet = Sheet(table, list(images.values()), [1] if reviewed else free, reading.separator)
+        free = free if picked is None else label + tags
+        sheet = Sheet(table, list(images.values()), free, reading.separator)
         found = _labelling(sheet, label, tags)
     group = group or _first(table, ["group", "groupid"], [*image, *found.columns])
     files = [file for file, own in zip(images, found.values, strict=True) if own or found.tagged]
     found = found._replace(values=[own for own in found.values if own or found.tagged])
-    found = found._replace(picked=[images[file][0].cell(3) for file in files if reviewed])
-    unused = table.others(
-        {*range(table.width)} - {*sheet.free} | {*found.columns, *group, *places.columns}
-    )
-    log.info(f"{name} has {len(files):,} photographs with {found}{not_used(unused)}")
+    if picked is not None:
+        found = found._replace(picked=[images[file][0].cell(picked) for file in files])
+    used = {*range(table.width)} - {*sheet.free} | {*found.columns, *group, *places.columns}
+    log.info(f"{name} has {len(files):,} photographs with {found}{not_used(table.others(used))}")
     # A photograph with a blank group is a group of its own.
     groups = ["/".join(images[file][0].filled(group)) or str(file) for file in files]
     return files, found, groups if group else None

@@ -62,9 +62,8 @@ class Places:
         for start in self._starts(name):
             paths = [start / form for form in forms]
             whole = list(filter(os.path.isfile, paths))[:1]  # Path's own raises on a long name
-            found += whole or next(
-                filter(None, (self.listing(f.parent).get(f.name) for f in paths)), []
-            )
+            by_stem = (self.listing(path.parent).get(path.name) for path in paths)
+            found += whole or next(filter(None, by_stem), [])
         return found
 
     def find(self, row: Row) -> tuple[Path, bool]:

@@ -11,7 +11,7 @@ from .._core.types import FilePath
 from ..errors import InputError
 
 _SPLITS = {
-    "train": "train|training",
+    "train": "train|training|trainval",
     "test": "test|testing",
     "holdout": "hold ?out|held ?out|eval|evaluation",
     "val": "val|valid|validation|dev",
@@ -40,6 +40,10 @@ class Reading(NamedTuple):
     keywords: bool = True  # whether a folder may be recognised as one of keyworded photographs
     purpose: Sequence[str] = ("train",)  # without `split`, the first of these that is there
 
+    def headings(self) -> dict[str, str | None]:
+        """Return the options that name columns of a table."""
+        return {"image": self.image, "label": self.label, "tags": self.tags, "group": self.group}
+
 
 class Labelling(NamedTuple):
     """The labels of a folder or a table."""
@@ -63,7 +67,9 @@ class Labelling(NamedTuple):
 def split_kind(name: str) -> str:
     """Return "train" for a name such as `Training`, `set_train` or `train2017`, and so on."""
     words = loosely(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d]+", " ", name))
-    return next((kind for kind, own in _SPLITS.items() if re.search(rf"\b({own})\b", words)), "")
+    return next(
+        (kind for kind, own in _SPLITS.items() if re.search(rf"\b({own})(set)?\b", words)), ""
+    )
 
 
 def split_levels(folders: list[tuple[str, ...]]) -> list[int]:

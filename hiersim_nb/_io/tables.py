@@ -41,13 +41,14 @@ def naming_file(path: object) -> Iterator[None]:
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030"]
 _ENCODINGS += ["cp932", "cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256"]
 
-
 _FOREIGN = {  # by the start of the file, after its extension
     "XML or RDF": r"\.(xml|owl|rdf) |\S* \s*<(\?xml|!doctype|[a-z][\w:]*[^<]*>\s*<\w)",
     "RDF": r'\.(ttl|nt|n3|jsonld) |.*?(^|\n| )(@prefix |PREFIX \w*: <|<http\S+> <http|"@context")',
+    "Markdown with headings": r"\.md (.*\n)?##+ ",
     "OBO": r"\.obo |.*?\n\[Term\]\s*\n",
     "YAML": r"\.ya?ml |\S* (---\s+)?(- )?\w[^\n:]*:\s*\n +(- |\w[^\n:]*:)",
     "an export of VGG Image Annotator": r"[^\n]*\bregion_attributes\b",
+    "TOML, Graphviz or rich text": r"\.(toml|dot|gv|rtf) ",
     "a binary file": r"\.(xls|ods|parquet|feather|sqlite|db|mat|h5|pkl|npy|pdf|docx|zip|gz) ",
 }
 
@@ -123,7 +124,10 @@ def split_rows(text: str, delimiter: str) -> list[Row]:
 
 
 def text_rows(text: str, delimiters: str = "\t;,") -> Iterator[Row]:
-    """Yield the rows of a table, by the delimiter that splits the most of them."""
+    """Yield the rows of a table, by the delimiter that splits the most of them.
+
+    `csv.Sniffer` takes the wrong one if cells hold lists or commas, or a title comes first.
+    """
     text = re.sub(r"(?m)\Asep=.[^\S\n]*$|^`{3}\w*$", "", text)  # Excel's hint, Markdown's fences
     top = text[:50_000]
 

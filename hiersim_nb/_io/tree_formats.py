@@ -189,9 +189,8 @@ def read_tree(
             text = tables.read_text(path, encoding)
             found = _open(text, Path(path).suffix.lower(), format, header)
         if isinstance(found, _Source):
-            found = found.read(None if format == "json" else format, columns or []) or _refuse(
-                found
-            )
+            layout = None if format == "json" else format
+            found = found.read(layout, columns or []) or _refuse(found)
         elif columns:
             raise InputError("it is no table, and so has no columns.")
         names, parents = found.tree

@@ -74,7 +74,7 @@ def tree_from_nested(tree: object) -> TreeLists:
 
 def _cell(value: object) -> str:
     if isinstance(value, dict):
-        return label_text(value.get("id", _name(value)))
+        return label_text(value.get("id", _name(value))) or json.dumps(value)
     return json.dumps(list(map(_cell, value))) if isinstance(value, list) else label_text(value)
 
 
@@ -140,6 +140,9 @@ def read_json(text: str) -> FoundTree | tuple[list[Row], bool | None]:
     """Return a nested tree, or else the rows of a table and whether they have a header."""
     if not isinstance(data := parse_json(text), list | dict):
         raise InputError("its JSON is a single value, and no tree.")
+    if isinstance(data, dict) and _holds_records(data.get("verticals")):  # Shopify's
+        parts = [part.get("categories") for part in data["verticals"] if isinstance(part, dict)]
+        data = [record for part in filter(_holds_records, parts) for record in part or []]
     if isinstance(data, dict) and _name(data) is None:  # such as COCO's
         data = next((data[key] for key in _WRAPPERS if _holds_records(data.get(key))), data)
     table, header = _table(data)

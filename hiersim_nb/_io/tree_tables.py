@@ -10,7 +10,7 @@ from .._core.messages import quote_some
 from .._core.trees import SEPARATOR, tree_from_edges
 from ..errors import InputError
 from .cells import common_names, list_items, path_separator, split_path
-from .columns import Table
+from .columns import NA_AS_NAME, Table
 from .tables import Row
 from .tree_notations import FoundTree, Synonyms, outline, reading_of_paths, without_title
 
@@ -56,13 +56,9 @@ def _linked(
     others = [(old.cell(shown), place[new.cell(own)]) for old, new in synonyms if new.cell(own)]
     for k in table.having("synonym"):
         others += [(row.cell(k), place[name]) for name, row in nodes.items()]
-    names, found = (
-        {x: row.cell(shown) for x, row in nodes.items()},
-        sorted(filter(itemgetter(0), others)),
-    )
-    return FoundTree(
-        what, tree, names, found, True, table.others([*used, shown, *table.having("synonym")])
-    )
+    names = {x: row.cell(shown) for x, row in nodes.items()}
+    unused = table.others([*used, shown, *table.having("synonym")])
+    return FoundTree(what, tree, names, sorted(filter(itemgetter(0), others)), True, unused)
 
 
 def parent_columns(table: Table, least: float = 1e-9) -> list[int] | None:
@@ -90,9 +86,8 @@ def _edge_list(table: Table, parent: int) -> FoundTree:
         if len(row.cells) > 2 or not row.cell(1 - parent):
             raise InputError(f"line {row.line} should hold a parent and a child: {row.cells}.")
     edges = [(row.cell(parent), row.cell(1 - parent)) for row in table.rows]
-    return _linked(
-        f"an edge list, {['parent', 'child'][parent]} first", table, [1 - parent, parent], edges
-    )
+    what = f"an edge list, {['parent', 'child'][parent]} first"
+    return _linked(what, table, [1 - parent, parent], edges)
 
 
 def _members(cell: str, known: set[str]) -> list[str]:
@@ -153,10 +148,8 @@ def _tree_of(
 ) -> FoundTree:
     unused = table.others([*used, *table.having("id", "synonym", "leaf", "latin")])
     common = {name for k in table.common[:1] for name in table.values(k)}
-    names, found = (
-        common_names(x for x in synonyms if x[0] in common),
-        reading_of_paths(what, paths, synonyms),
-    )
+    names = common_names(x for x in synonyms if x[0] in common)
+    found = reading_of_paths(what, paths, synonyms)
     return found._replace(names=names, unused=unused, ranks=table.rank_names(used))
 
 
@@ -181,6 +174,8 @@ def _checklist(table: Table) -> FoundTree | None:
     if not named or all(table.words[k] == "species" for k in table.taxa):
         return None
     ranks = sorted(filter(table.values, table.taxa), key=table.ranks.__getitem__)
+    wider = [k for k in table.having("rank") if ranks and k not in ranks and table.count(k) > 1]
+    ranks = [k for k in wider if table.runs_backwards([ranks[0], k])][:1] + ranks
     bred = [k for k in ranks if table.words[k] in ("variety", "cultivar", "breed")]
     parts = ["genus", "specificepithet", "infraspecificepithet"]
     naming = table.having("latin")[:1] or [k for part in parts for k in table.matching(part)[:1]]
@@ -260,13 +255,9 @@ def _rank_columns(table: Table) -> list[int]:
     unknown = [k for k in table.having("") if table.values(k)]
     if leaves:  # what follows the classes, or cuts across taxa, describes them
         unknown = [k for k in unknown if k < max(leaves) and not table.mostly(k, r"[\d.,]+|\[.*\]")]
-        known = [
-            k
-            for k in known
-            if k in table.taxa + leaves
-            or not table.taxa[1:]
-            or not table.crosses(k, table.taxa[-1])
-        ]
+        if table.taxa[1:]:
+            sure = table.taxa + leaves
+            known = [k for k in known if k in sure or not table.crosses(k, table.taxa[-1])]
     ranks = table.in_order(sorted(known + unknown))
     for k in table.having("synonym", "children", "path", "id") if ranks else []:
         last = not leaves if table.roles[k] == "synonym" else k > max(ranks)
@@ -276,10 +267,8 @@ def _rank_columns(table: Table) -> list[int]:
     steps = [(a, b) for a, b in pairwise(ranks) if a in unknown or b in unknown]
     doubts = [
         any(table.crosses(a, b) for a, b in steps if table.headings),
-        any(
-            table.is_numeric(a) != table.is_numeric(b) or table.recurrence(a, b) >= 0.5
-            for a, b in steps
-        ),
+        any(table.is_numeric(a) != table.is_numeric(b) for a, b in steps),
+        any(table.recurrence(a, b) >= 0.5 for a, b in steps),
         steps and table.count(ranks[0]) == table.count(*ranks) > 1,
         any(SEPARATOR in name for k in ranks for name in table.values(k)),
     ]
@@ -297,6 +286,8 @@ def _rank_table(table: Table, ranks: list[int]) -> FoundTree:
     if blank := [row.line for row in rows if row.filled(ranks) and not row.cell(ranks[0])]:
         message = f"the first rank is blank on line {blank[0]}."
         warnings.warn(f"{message} It is skipped, not filled from above.", stacklevel=1)
+    if len({tuple(path[: path.index("NA")]) for path in paths if "NA" in path}) > 1:
+        warnings.warn(NA_AS_NAME, stacklevel=1)
     what = f"a table of the ranks {quote_some(map(table.name, ranks), 12)}"
     return _tree_of(what, table, paths, _synonyms(table, table.rows, paths, ranks), ranks)
 
@@ -329,4 +320,5 @@ def read_table(table: Table, format: str | None, chosen: bool) -> FoundTree | No
     if marks and not chosen:
         return _path_column(table, marks, told=False)
     ranks = every if chosen else _rank_columns(table)
-    return _rank_table(table, ranks) if ranks[1:] else None
+    species_list = ranks and table.common and not chosen  # one column, with its common names
+    return _rank_table(table, ranks) if ranks[1:] or species_list else None

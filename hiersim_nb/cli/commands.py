@@ -28,6 +28,7 @@ from .._core.registry import (
     COMPARED_BY_DEFAULT,
     DEFAULT_NETWORK,
     FEATURES,
+    PICKS,
     TAGGERS,
     TREE_FORMATS,
 )
@@ -339,7 +340,7 @@ def _audit(data: Path, **options: Any) -> None:
 @argument("inputs", type=_NEW, nargs=-1, required=True)
 @option("--out", required=True, type=_NEW, help="The .html to write. A .csv goes beside it.")
 @option("--model", type=_EXISTING, help="It suggests answers, and says what it doubts.")
-@option("--pick", default="informative", type=click.Choice(["informative", "random", "all"]))
+@option("--pick", default="informative", type=click.Choice(PICKS))
 @option("--count", default=100, type=_COUNT, help="How many to pick.")
 @_together(_listing, _tree, _tree_file, _features, _network, _run)
 def _review(**options: Any) -> None:

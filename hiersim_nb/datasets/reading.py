@@ -115,10 +115,8 @@ class Dataset:
         return len(self.paths)
 
     def _repr_html_(self) -> str:
-        counts = (
-            pd.Series(self.labels, name="label").explode().value_counts().to_frame("photographs")
-        )
-        return f"<p>{self!r}</p>{counts.to_html(max_rows=30)}"
+        counts = pd.Series(self.labels, name="label").explode().value_counts()
+        return f"<p>{self!r}</p>{counts.to_frame('photographs').to_html(max_rows=30)}"
 
     def __repr__(self) -> str:
         return f"Dataset({len(self)} images, taxonomy={self.taxonomy!r})"
@@ -134,14 +132,14 @@ def labels_and_tree(paths: list[tuple[str, ...]]) -> tuple[list[str], Taxonomy]:
 
 def read_labels(source: Path | list[Row], reading: Reading) -> Dataset:
     """Read a folder, a table or the rows of one, and decode no photograph."""
-    for name, value in list(reading._asdict().items())[:8]:
-        check_option(name, value, str | None, lambda text: text != "", "some text")
+    for name in [*reading.headings(), "separator", "encoding", "folders", "split"]:
+        check_option(name, getattr(reading, name), str | None, lambda text: text != "", "some text")
     if reading.label and reading.tags:
         raise InputError("Give label= (--label) or tags= (--tags), not both.")
     alone, classes = reading.group == "none", list[tuple[str, ...]]()
     reading = reading._replace(group=None) if alone else reading
     if isinstance(source, Path) and source.is_dir():
-        named = list(reading._asdict().items())[:4]
+        named = reading.headings().items()
         if option := next((k for k, v in named if v and (k, v) != ("tags", "xmp")), None):
             message = f"{option}= (--{option}) names a column of a table, but {source} is a folder."
             hint = " For its photographs' keywords, give xmp." if option == "tags" else ""
@@ -149,11 +147,8 @@ def read_labels(source: Path | list[Row], reading: Reading) -> Dataset:
         files, found, groups, classes = read_folders(source, reading)
     else:
         files, found, groups = read_label_table(source, reading)
-    groups, columns = (
-        list(map(str, files)) if alone else groups,
-        [{"picked": x} for x in found.picked],
-    )
-    data = Dataset(files, found.values, None, groups, columns or None)
+    columns = [{"picked": way} for way in found.picked] or None
+    data = Dataset(files, found.values, None, list(map(str, files)) if alone else groups, columns)
     if found.tagged:
         return data
     if not classes and not found.common and all(len(path) == 1 for path in found.values):

@@ -2,10 +2,8 @@
 
 import json
 import zipfile
-import zlib
 from importlib import import_module
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,12 +11,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.types import FilePath
+from .._io.feature_files import ZIP_DAMAGE
 from .._io.files import replacing
 from ..errors import InputError
 from ._encoding import Encoder, decode
 
 VERSION = 2
-_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError, TokenError
 _NONSENSE = LookupError, TypeError, ValueError, AttributeError, ArithmeticError
 
 
@@ -55,7 +53,7 @@ def read_model(file: BinaryIO, path: FilePath) -> Any:
                 model = decode(manifest["model"], entries, Path(path).resolve().parent)
                 check_is_fitted(model)
                 return model
-    except (*_DAMAGE, *_NONSENSE) as error:
+    except (*ZIP_DAMAGE, OSError, *_NONSENSE) as error:
         raise InputError(f"{path} is not a hiersim model, or is damaged: {error}.") from error
     raise InputError(
         f"{path} is in format {manifest['version']}, from a newer release. "
