@@ -59,9 +59,5 @@ class Report:
     def _repr_html_(self) -> str:
         parts = {"held out": self.held_out, "calibrated since": self.calibrated}
         table = pd.DataFrame({name: pd.Series(own) for name, own in parts.items() if own})
-        return (
-            table.filter(regex="n_images|accuracy$|loss|f1", axis=0)
-            .astype(float)
-            .round(3)
-            .to_html()
-        )
+        figures = table.filter(regex="n_images|accuracy$|loss|f1", axis=0)
+        return figures.astype(float).round(3).to_html()

@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from .._core.types import FilePath
+from .files import replacing
+
 
 def _is_live(text: str) -> bool:
     """Whether a spreadsheet would run the text, once any apostrophes before it are taken off."""
@@ -43,3 +46,8 @@ def png_bytes(drawing: Any) -> bytes:
     drawing.figure.savefig(buffer := io.BytesIO(), format="png", dpi=110)
     plt.close(drawing.figure)
     return buffer.getvalue()
+
+
+def write_png(path: FilePath, drawing: Any) -> None:
+    with replacing(path) as file:
+        file.write(png_bytes(drawing))

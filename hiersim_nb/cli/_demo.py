@@ -9,7 +9,7 @@ from PIL import Image
 from sklearn.pipeline import make_pipeline
 
 from .._core.types import Pixels
-from .._io.output import csv_bytes, png_bytes
+from .._io.output import csv_bytes, write_png
 from ..baselines import FlatSVM
 from ..datasets import Dataset, Sample, load_outfits, load_sample
 from ..decision import HierarchicalClassifier
@@ -74,7 +74,7 @@ def _classify(out: Path, verbose: bool) -> str:
         "mistakes": plot_mistakes(sample.test_images, truth, answers, tree),
     }
     for name, drawing in drawings.items():
-        (out / f"{name}.png").write_bytes(png_bytes(drawing))
+        write_png(out / f"{name}.png", drawing)
     return (
         f"Classifying Fashion-MNIST: {len(X)} training and {len(X_test)} test photographs\n\n"
         f"{_side_by_side(scores)}\n\n"
@@ -96,8 +96,7 @@ def _tag(out: Path, verbose: bool) -> str:
         scores[name] = {key: measured[key] for key in ["per_tag_f1", "pooled_f1"]}
     tagger.report_.digests = np.unique(digests(Dataset(list(outfits.train_images), []), X))
     save(make_pipeline(describer, tagger), out / "tagger.hiersim")
-    drawing = plot_tags(outfits.test_images, outfits.test_labels, answers)
-    (out / "tags.png").write_bytes(png_bytes(drawing))
+    write_png(out / "tags.png", plot_tags(outfits.test_images, outfits.test_labels, answers))
     return (
         f"Tagging outfits composed from those photographs: {len(X)} for training, {len(X_test)} "
         f"for testing\n\n{_side_by_side(scores)}"

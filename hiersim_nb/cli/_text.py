@@ -45,8 +45,9 @@ def _quality(summary: dict[str, Any] | None, tree: Taxonomy | None, title: str) 
 
 
 def _call(settings: dict[str, object]) -> str:
-    shown = (f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in settings.items())
-    return f"{settings['name']}({', '.join(list(shown)[1:])})"
+    options = ((k, v) for k, v in settings.items() if k != "name")
+    shown = (f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in options)
+    return f"{settings['name']}({', '.join(shown)})"
 
 
 def audit_text(table: pd.DataFrame, out: Path) -> str:

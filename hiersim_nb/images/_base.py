@@ -45,9 +45,8 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         with closing(self._open_cache(fitted=True)) as cache:
             keys = cache.fill(features, images)
             rows, missing = list(keys), [images[row] for row in keys]
-            for part, batch in (
-                map_batches(self._describe_lit, missing, *options) if missing else []
-            ):
+            batches = map_batches(self._describe_lit, missing, *options) if missing else []
+            for part, batch in batches:
                 features[rows[part]] = batch
                 for row in rows[part]:
                     cache.keep([images[row]], keys[row], features[row])

@@ -262,13 +262,8 @@ class PretrainedFeatures(ImageTransformer):
         return super()._settings() | {"precision": precision}
 
     def _learned(self) -> list[object]:
-        return [
-            self.revision_,
-            self.weights_hash_,
-            self.fingerprint_,
-            self.first_token_,
-            self.whites_,
-        ]
+        network = self.revision_, self.weights_hash_, self.fingerprint_
+        return [*network, self.first_token_, self.whites_]
 
     def _key(self) -> str:
         return digest(self._settings(), self._learned(), self.device)

@@ -276,9 +276,8 @@ class Taxonomy:
             That of the text files, such as "cp1254". By default it is recognised.
         """
         reading = read_tree(path, format, header, columns, encoding)
-        tree = cls(*reading.tree, synonyms=reading.synonyms, ranks=reading.ranks)._named(
-            reading.names
-        )
+        bare = cls(*reading.tree, synonyms=reading.synonyms, ranks=reading.ranks)
+        tree = bare._named(reading.names)
         return tree if names is None else tree.with_names(names, encoding=encoding)
 
     def with_names(

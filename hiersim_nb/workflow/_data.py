@@ -140,10 +140,9 @@ def list_photographs(source: Source, reading: Reading) -> Iterator[tuple[Any, di
     if not reading.split or isinstance(source, Dataset):
         return _all_photographs(source, reading)
     rows = list(_all_photographs(source, reading))
-    table = Table(
-        list(rows[0][1]), [Row(0, list(map(label_text, cells.values()))) for _, cells in rows]
-    )
-    return compress(rows, in_split(splits_of(table)[1], reading, "The input"))
+    texts = [Row(0, list(map(label_text, cells.values()))) for _, cells in rows]
+    splits = splits_of(Table(list(rows[0][1]), texts))[1]
+    return compress(rows, in_split(splits, reading, "The input"))
 
 
 def _all_photographs(source: Source, reading: Reading) -> Iterator[tuple[Any, dict[str, object]]]:

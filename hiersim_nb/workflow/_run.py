@@ -101,13 +101,9 @@ _HOW_IT_RUNS |= {"bundle_", "fingerprint_", "int8_cosine_", "revision_"}
 
 
 def _identity(describer: BaseEstimator) -> str:
-    parts = [
-        x for x in parts_of(describer, BaseEstimator) if not isinstance(x, Pipeline | FeatureUnion)
-    ]
-    states = [
-        {k: v for k, v in vars(x).items() if k[0] != "_" and k not in _HOW_IT_RUNS} for x in parts
-    ]
-    return digest(states)
+    parts = parts_of(describer, BaseEstimator)
+    states = (vars(part) for part in parts if not isinstance(part, Pipeline | FeatureUnion))
+    return digest([{k: x[k] for k in x if k[0] != "_" and k not in _HOW_IT_RUNS} for x in states])
 
 
 def check_same_features(*describers: BaseEstimator | None) -> None:

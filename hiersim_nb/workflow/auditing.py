@@ -29,9 +29,8 @@ def _write_report(page: Path, table: pd.DataFrame, data: Dataset) -> None:
     for _, label, issue, score, suggestion, other in rows.to_numpy():
         note = f"{score:.2f}; labelled {shown_names([label], data.taxonomy)[0]}"
         answer = [label_text(label if suggestion is None else suggestion)]
-        cards.append(
-            Card(ISSUES[issue], answer, note, None if other is None else data.paths[other])
-        )
+        twin = None if other is None else data.paths[other]
+        cards.append(Card(ISSUES[issue], answer, note, twin))
     tree = data.taxonomy or Taxonomy.from_paths([label] for label in data.labels)
     shown = Dataset([data.paths[k] for k in rows["image"]], [], tree)
     write_review(page, "Audit of the labels", shown, cards, "audit")
@@ -88,16 +87,14 @@ def audit(
 
     data, matrix = fit_features(data, features, n_words, random_state, run, layers=True)
     small = thumbnails(data.paths, 16, run.n_jobs, run.verbose) if shown else None
-    table = find_issues(
-        matrix, data.labels, data.taxonomy, small, n_jobs=run.n_jobs, verbose=run.verbose
-    )
+    how = {"n_jobs": run.n_jobs, "verbose": run.verbose}
+    table = find_issues(matrix, data.labels, data.taxonomy, small, **how)
     if report:
         _write_report(Path(report), table, data)
     named = data._names
     for column in ["image", "other"]:
-        table[column] = pd.Series(
-            [k if k is None else named[k] for k in table[column]], None, object
-        )
+        cells = [k if k is None else named[k] for k in table[column]]
+        table[column] = pd.Series(cells, dtype=object)
     if not shown:
         table["image"] = table["image"].infer_objects()
     if out:

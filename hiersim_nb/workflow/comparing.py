@@ -12,8 +12,7 @@ from .._core.messages import report_trained_on
 from .._core.options import check_choice
 from .._core.registry import CLASSIFIERS, COMPARED_BY_DEFAULT, TAGGERS
 from .._core.types import FilePath, Seed
-from .._io.files import replacing
-from .._io.output import png_bytes
+from .._io.output import write_png
 from .._io.overwriting import check_replaceable
 from .._io.sources import FOR_TESTING
 from ..comparison import Comparison, compare
@@ -59,11 +58,8 @@ def compare_methods(
         raise InputError("Give test= (--test) or n_splits= (--splits), not both.")
     photos = fit_to_learn(data_with_tree(data, labels, taxonomy, reading))
     tagged, tree = photos.is_tagged, photos.taxonomy
-    others = (
-        None
-        if test is None
-        else as_dataset(test, None, reading._replace(split=None, purpose=FOR_TESTING))
-    )
+    for_testing = reading._replace(split=None, purpose=FOR_TESTING)
+    others = None if test is None else as_dataset(test, None, for_testing)
     if others and others.is_tagged != tagged:
         raise InputError("Of the training and the test data, one holds classes and the other tags.")
     if others and tree and not tagged:
@@ -109,8 +105,7 @@ def compare_methods(
         result = replace(result, notes=(*result.notes, bursts.description))
     if out:
         write_table(table, result.table.round(6).reset_index())
-        with replacing(plot) as file:
-            file.write(png_bytes(result.plot()))
+        write_png(plot, result.plot())
         if result.by_tag is not None:
             write_table(Path(out, "tags.csv"), result.by_tag.round(6).reset_index())
     return result

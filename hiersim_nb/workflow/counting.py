@@ -1,18 +1,20 @@
 """The counts of a collection, corrected by a checked sample, as a table and a plot."""
 
 import os
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from .._core.messages import log, quote_some
 from .._core.trees import label_text, loosely
-from .._core.types import FilePath, Labels
-from .._io.files import replacing
-from .._io.output import png_bytes
+from .._core.types import FilePath, Indices, Labels, Matrix
+from .._io.output import write_png
 from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset
 from ..decision._counting import draw_counts, site_weights, stratum_weights
@@ -28,14 +30,43 @@ from ._run import ModelSource, open_model, split_options
 from .predicting import Predictor, Question
 
 
-def _sites(data: Dataset, heading: str | None) -> Labels:
+def _sites(data: Dataset, heading: str | None) -> list[str]:
     if heading is None:
-        return np.zeros(len(data), int)
+        return [""] * len(data)
     rows = [{loosely(key): x for key, x in cells.items()} for cells in data.columns or []]
     if not any(loosely(heading) in cells for cells in rows):
         found = quote_some(dict.fromkeys(chain(*rows)), 20) or "none; give a table, or --folders"
         raise InputError(f"by= (--by) names no column of the photographs. They have {found}.")
-    return np.array([label_text(cells.get(loosely(heading))) for cells in rows])
+    return [label_text(cells.get(loosely(heading))) for cells in rows]
+
+
+class _Tally(NamedTuple):
+    """A row for each photograph, with the classes as their positions among all that are counted."""
+
+    p: Matrix
+    answers: Indices
+    truth: Indices  # -1 if it was not checked
+    trained_on: NDArray[np.bool]
+    sites: Labels
+
+
+def _tables(tally: _Tally, ancestors: Ancestors, by: str | None) -> Iterator[pd.DataFrame]:
+    """Yield the counts of the classes and branches at each site."""
+    (p, answers, truth, seen, sites), tree = tally, ancestors.taxonomy
+    weights = stratum_weights(p[~seen], answers[~seen], truth[~seen])
+    under = (
+        ancestors.probabilities(np.eye(p.shape[1]))[:, 1:].round().astype(int)
+    )  # without the root
+    names = [tree._directory.label(node) for node in ancestors.nodes[1:].tolist()]
+    for site in np.unique(sites):
+        new = (here := sites == site) & ~seen
+        local = site_weights(weights, answers[new], truth[new]) if by else weights
+        draws = draw_counts(local, answers[here], np.where(seen, answers, truth)[here]) @ under
+        table = pd.DataFrame({"label": names, "count": draws.mean(axis=0).round(1)})
+        table["low"], table["high"] = np.quantile(draws, [0.025, 0.975], axis=0, method="nearest")
+        table["predicted"] = np.bincount(answers[here], minlength=p.shape[1]) @ under
+        table = table.assign(name=tree.readable(names)) if tree.readable_names else table
+        yield table.assign(**{f"given_{by}" if by in table else by: site}) if by else table
 
 
 def count(
@@ -63,65 +94,38 @@ def count(
     reading, run = split_options(shared)
     predictor = Predictor(open_model(model, run), Question())
     predictor.require_classifier("Counting")
-    file = Path(out) if isinstance(out, str | os.PathLike) else None
-    if file:
+    if file := Path(out) if isinstance(out, str | os.PathLike) else None:
         check_replaceable(file, "a table of counts", checked)
         check_replaceable(file if file.exists() else file.with_suffix(".png"), "a table of counts")
     check_random(sample := as_dataset(checked, None, reading._replace(purpose=["all"], split=None)))
     if sample.is_tagged:
         raise InputError("Counting needs one class for each checked photograph, and not tags.")
-    classes = predictor.last.classes_
+    classes, data = predictor.last.classes_, each_file_once(inputs, reading)
     labels, tree = grown_tree([sample], predictor.tree or Taxonomy.from_paths([x] for x in classes))
     nodes = np.union1d(own := tree._find(classes), found := tree._find(labels))
     known = dict(zip(full_paths(sample), nodes.searchsorted(found), strict=True))
-    _sites(data := each_file_once(inputs, reading), by)
-    if strays := known.keys() - set(full_paths(data)):
-        raise InputError(
-            f"Checked, but not among those to count: {quote_some(sorted(map(str, strays)))}."
-        )
+    if strays := sorted(map(str, known.keys() - set(full_paths(data)))):
+        raise InputError(f"Checked, but not among those to count: {quote_some(strays)}.")
 
     parts, columns = [], nodes.searchsorted(own)
-    for batch, X in each_batch(predictor.model, data):
+    for batch, X in each_batch(predictor.model, replace(data, groups=_sites(data, by))):
         said, p = predictor.answers(X), np.zeros((len(batch), len(nodes)), np.float32)
         best = said.scores.argmax(axis=1)
         p[:, columns] = np.eye(len(own))[best] if said.probabilities is None else said.probabilities
-        given = np.array([known.get(place, -1) for place in full_paths(batch)])
-        parts.append(
-            (p, columns[best], given, trained_on(predictor.last, batch, X), _sites(batch, by))
-        )
-    p, answers, truth, seen, sites = map(np.concatenate, zip(*parts, strict=True))
-    if n_seen := np.sum(seen & (truth >= 0)):
-        raise InputError(
-            f"The model was trained on {n_seen} of the checked photographs. Check others."
-        )
-    if seen.any():
-        log.info(
-            f"{seen.sum():,} photographs were trained on, and count as the model answers them."
-        )
+        truth = [known.get(place, -1) for place in full_paths(batch)]
+        parts.append((p, columns[best], truth, trained_on(predictor.last, batch, X), batch.groups))
+    tally = _Tally(*map(np.concatenate, zip(*parts, strict=True)))
+    if n_seen := np.sum(tally.trained_on & (tally.truth >= 0)):
+        message = f"The model was trained on {n_seen} of the checked photographs. Check others."
+        raise InputError(message)
+    if n_seen := tally.trained_on.sum():
+        log.info(f"{n_seen:,} photographs were trained on, and count as the model answers them.")
 
-    ancestors, weights = (
-        Ancestors(tree, nodes),
-        stratum_weights(p[~seen], answers[~seen], truth[~seen]),
-    )
-    under, tables = ancestors.probabilities(np.eye(len(nodes)))[:, 1:], []
-    names = [tree._directory.label(node) for node in ancestors.nodes[1:].tolist()]
-    for site in np.unique(sites):
-        new = (here := sites == site) & ~seen
-        local = site_weights(weights, answers[new], truth[new]) if by else weights
-        draws = draw_counts(local, answers[here], np.where(seen, answers, truth)[here]) @ under
-        low, high = np.quantile(draws, [0.025, 0.975], axis=0, method="nearest").astype(int)
-        table = pd.DataFrame(
-            {"label": names, "count": draws.mean(axis=0).round(1), "low": low, "high": high}
-        )
-        table["predicted"] = (np.bincount(answers[here], minlength=len(nodes)) @ under).astype(int)
-        table = table.assign(name=tree.readable(names)) if tree.readable_names else table
-        tables.append(table.assign(**{f"given_{by}" if by in table else by: site}) if by else table)
-    result = pd.concat(tables, ignore_index=True)
+    result = pd.concat(_tables(tally, Ancestors(tree, nodes), by), ignore_index=True)
     if out:
         write_table(out, result)
     if file:
         from ..plots import plot_counts  # late: it loads matplotlib
 
-        with replacing(file.with_suffix(".png")) as picture:
-            picture.write(png_bytes(plot_counts(result)))
+        write_png(file.with_suffix(".png"), plot_counts(result))
     return result

@@ -104,18 +104,15 @@ def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> Ev
         if page and answers.probabilities is not None:
             some_truth += batch.labels[::every]
             some_p += list(answers.probabilities[::every].copy())
-    table, results = (
-        metrics.class_table(truth, best, tree),
-        Evaluation(accuracy=0, hierarchical_loss=0),
-    )
-    results.by_class, results["mean_recall"] = table, float(table["recall"].mean())
-    results |= {name: total / len(truth) for name, total in sums.items()}
+    means = {name: total / len(truth) for name, total in sums.items()}
+    results = Evaluation({name: means[name] for name in ["accuracy", "hierarchical_loss"]})
+    results.by_class = metrics.class_table(truth, best, tree)
+    results |= {"mean_recall": float(results.by_class["recall"].mean()), **means}
     results["mistake_height"] = metrics.mistake_height(truth, best, tree)
     results |= metrics.hierarchical_prf(truth, best, tree)
     results["accuracy_by_level"] = metrics.accuracy_by_level(truth, best, tree)
-    results |= {
-        f"accuracy_at_{k}": v for k, v in metrics.accuracy_by_rank(truth, best, tree).items()
-    }
+    for rank, share in metrics.accuracy_by_rank(truth, best, tree).items():
+        results[f"accuracy_at_{rank}"] = share
     if nodes:
         results["node_accuracy"] = metrics.node_accuracy(truth, nodes, tree)
         results["node_specificity"] = metrics.specificity(nodes, classes, tree)

@@ -1,6 +1,7 @@
 """Choosing photographs to label, and the page on which a person labels them."""
 
 import json
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from scipy.special import softmax
 
 from .._core.arrays import sketch
 from .._core.options import check_choice, check_integer
+from .._core.registry import PICKS
 from .._core.trees import ROOT, SEPARATOR, flat_tree, label_text
 from .._core.types import FilePath, Matrix, Seed, Vector
 from .._core.validation import make_rng
@@ -54,29 +56,25 @@ def write_review(
 ) -> pd.DataFrame:
     """Write the page for the photographs and the tree of `data`. Return its table, unlabelled."""
     places = [x if isinstance(x, int) else Path(x).absolute() for x in data._names]
-    said = [
-        json.dumps(x.suggestion, ensure_ascii=False) if tagged else "".join(x.suggestion)
-        for x in cards
-    ]
-    columns = {
-        "image": places,
-        "tags" if tagged else "label": "",
-        "suggestion": said,
-        "picked": picked,
-    }
-    table = carry_columns(pd.DataFrame(columns), data).fillna("")
+    suggestions = [card.suggestion for card in cards]
+    said = [json.dumps(own, ensure_ascii=False) if tagged else "".join(own) for own in suggestions]
+    kind = "tags" if tagged else "label"
+    ours = {"image": places, kind: "", "suggestion": said, "picked": picked}
+    table = carry_columns(pd.DataFrame(ours), data).fillna("")
     rows = [list(map(str, row)) for row in [table.columns, *table.to_numpy()]]
     state = {
         "rows": rows,
         "choices": _choices(data.taxonomy) if data.taxonomy else [],
+        "suggestions": suggestions,
         "tagged": tagged,
+        "key": digest(rows),
+        "file": f"{page.stem}{'-labels' if picked == 'audit' else ''}.csv",
     }
-    state |= {"suggestions": [x.suggestion for x in cards], "key": digest(rows)}
-    state["file"] = f"{page.stem}{'-labels' if picked == 'audit' else ''}.csv"
     links = [x.as_uri() if isinstance(x, Path) else "" for x in places]
-    write_page(
-        page, "review", title=title, cards=cards, images=data.paths, links=links, state=state
-    )
+    groups = defaultdict[str, list[object]](list)
+    for row, (card, image, link) in enumerate(zip(cards, data.paths, links, strict=True)):
+        groups[card.heading].append((row, card, image, link))
+    write_page(page, "review", title=title, groups=groups, state=state)
     return table
 
 
@@ -86,11 +84,8 @@ def _ask(predictor: Predictor, data: Dataset) -> tuple[Dataset, list[Card], Matr
     for batch, X in each_batch(predictor.model, data):
         if new := new_rows(predictor.last, batch, X):
             answers = predictor.answers(new.features)
-            p = (
-                softmax(answers.scores, axis=1)
-                if answers.probabilities is None
-                else answers.probabilities
-            )
+            if (p := answers.probabilities) is None:
+                p = softmax(answers.scores, axis=1)
             best = [[label_text(x)] for x in predictor.last.classes_[answers.scores.argmax(axis=1)]]
             for own in best if answers.tags is None else answers.tags:
                 heading = "".join(shown_names(own[:1], predictor.tree))
@@ -130,7 +125,7 @@ def review(
         As for `train`. The tree is by default the model's, whose features are also used.
     """
     reading, run = split_options(shared)
-    check_choice("pick", pick, ["informative", "random", "all"])
+    check_choice("pick", pick, PICKS)
     check_integer("count", count)
     if (table := Path(out).with_suffix(".csv")) == Path(out):
         raise InputError(f"The page cannot be called {out}, as its table is. End it in .html.")
@@ -143,8 +138,7 @@ def review(
     if pick == "random":
         seen = trained_on(predictor and predictor.last, data, data.features)
         data = data._take(sorted(make_rng(random_state).permutation(np.flatnonzero(~seen))[:count]))
-    Z: Matrix
-    cards, Z, doubt = [Card("No suggestion", [])] * len(data), np.empty((0, 0)), None
+    cards, doubt = [Card("No suggestion", [])] * len(data), None
     if predictor:
         data, cards, Z, doubt = _ask(predictor, data)
     elif pick == "informative":
@@ -152,23 +146,12 @@ def review(
         Z = sketch(X)
     else:
         data = data._readable(run.n_jobs, run.verbose)
-    rows = (
-        pick_informative(Z, count, doubt, random_state)
-        if pick == "informative"
-        else np.arange(len(data))
-    )
-    data, title = (
-        replace(data._take(rows.tolist()), taxonomy=tree),
-        f"Review of {len(rows)} photographs",
-    )
-    result = write_review(
-        Path(out),
-        title,
-        data,
-        [cards[k] for k in rows],
-        pick,
-        bool(predictor and predictor.is_tagger),
-    )
+        cards = cards[: len(data)]
+    if pick == "informative":
+        rows = pick_informative(Z, count, doubt, random_state).tolist()
+        data, cards = data._take(rows), [cards[k] for k in rows]
+    title, tagged = f"Review of {len(data)} photographs", bool(predictor and predictor.is_tagger)
+    result = write_review(Path(out), title, replace(data, taxonomy=tree), cards, pick, tagged)
     write_table(table, result)
     note_answers(table.resolve())
     return result
