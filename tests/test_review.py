@@ -230,6 +230,16 @@ def test_informative_labels_train_but_measure_nothing(hiersim, season, tmp_path)
     assert (both[-1].report_.n_images, both[-1].held_out_["n_images"]) == (90, 50)
 
 
+def test_a_review_is_known_after_its_columns_were_moved(season, tmp_path):
+    top, truth, _ = season
+    table = review(top / "season.csv", tmp_path / "a.html", count=20, **OPTIONS)
+    filled = pd.read_csv(labelled(table, truth, tmp_path / "picked.csv"))
+    filled[["picked", "label", "image"]].to_csv(tmp_path / "moved.csv", index=False)
+    assert read_dataset(tmp_path / "moved.csv").labels == list(filled["label"])
+    with pytest.raises(InputError, match="picked as informative"):
+        evaluate(top / "m", tmp_path / "moved.csv")
+
+
 def test_hard_rows_that_were_picked_leave_the_promise_alone():
     rng, y, picked = np.random.default_rng(0), np.arange(300) % 3, np.arange(300) >= 150
     X = np.eye(4)[y] * np.where(picked, 1, 5)[:, None] + rng.normal(size=(300, 4))

@@ -264,3 +264,11 @@ def test_calibrating_covers_the_species_that_the_model_lacks():
     assert model.report_.calibrated["n_other"] == 150
     with pytest.raises(InputError, match=r"'empty'.*To add a class"):
         model.conformalize(X[:2], ["c01", "empty"])
+
+
+@pytest.mark.filterwarnings("ignore:With only one or two")
+def test_the_interval_allows_for_classes_that_cannot_be_measured():
+    y = np.r_[np.arange(80) % 2, 2:22]
+    X = 9 * np.eye(22)[y] + np.random.default_rng(0).normal(size=(100, 22))
+    report = HierarchicalClassifier().fit(X, y).held_out_
+    assert report["accuracy"] > 0.95 and 0.7 < report["accuracy_interval"][0] < 0.8

@@ -319,7 +319,9 @@ class HierarchicalClassifier(ScoreClassifier):
         told, accuracies = reported_rows(rows[usual], level[usual], truth == answers, found)
         summary = summarise(truth[told], answers[told], self.classes_, self.taxonomy)
         bounds = [*summary["accuracy_interval"], *accuracies]
-        self.report_.held_out = summary | {"accuracy_interval": [min(bounds), max(bounds)]}
+        measured = float(np.mean(np.bincount(y + 1)[y[~aside] + 1] > 1))  # the others may be wrong
+        interval = [measured * min(bounds), max(bounds)]
+        self.report_.held_out = summary | {"accuracy_interval": interval}
 
     def _nonconformity(self, p: Matrix, nodes: Indices, allowed: ArrayLike = True) -> Vector:
         ancestors = Ancestors(self.taxonomy_, self.class_nodes_)
