@@ -155,6 +155,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                                   'hiersim_nb/comparison/running.py'),
                                                'hiersim_nb.comparison.running._estimator': ( '4_toolkit/comparing.html#_estimator',
                                                                                              'hiersim_nb/comparison/running.py'),
+                                               'hiersim_nb.comparison.running._exactly_labelled': ( '4_toolkit/comparing.html#_exactly_labelled',
+                                                                                                    'hiersim_nb/comparison/running.py'),
                                                'hiersim_nb.comparison.running._is_tagged': ( '4_toolkit/comparing.html#_is_tagged',
                                                                                              'hiersim_nb/comparison/running.py'),
                                                'hiersim_nb.comparison.running._mean_and_margin': ( '4_toolkit/comparing.html#_mean_and_margin',

@@ -149,6 +149,20 @@ def test_a_test_class_without_training_rows_is_reported(blobs):
         result.difference("ridge")
 
 
+def test_partial_labels_are_not_tested_on(blobs):
+    X, y, tree = blobs
+    vague = np.arange(len(y)) % 3 == 0
+    lazy = np.where(vague, [tree.path(label)[0] for label in y], y)
+    result = compare(X, y, tree, methods=[], test=(X, lazy))
+    exact = compare(X, y, tree, methods=[], test=(X[~vague], y[~vague]))
+    assert result.by_split.equals(exact.by_split)
+    assert f"{vague.sum()} labels are only a branch" in repr(result)
+    drawn = compare(X, lazy, tree, methods=["auto"], n_splits=2)
+    assert drawn.table.loc["auto", "accuracy"] > 0.9
+    with pytest.raises(InputError, match="only a branch"):
+        compare(X, y, tree, methods=[], test=(X[vague], lazy[vague]))
+
+
 def test_the_command(hiersim, photos, tmp_path):
     common = "compare", photos / "train", "--words", 30, "--jobs", 1
     shown = hiersim(*common, "--test", photos / "test", "--out", tmp_path / "found")

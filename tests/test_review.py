@@ -307,6 +307,26 @@ def test_the_report_has_each_class_and_each_rank(hiersim, season, tmp_path):
     )
 
 
+def test_any_class_in_a_branch_is_right_for_it(season, recwarn):
+    top, truth, known = season
+    new = truth.drop(list(known))
+    foxes, jays = (list(new.index[new == label][:10]) for label in ["Vulpes vulpes", "=jay"])
+    labels = ["Vulpes vulpes"] * 4 + ["Mammalia"] * 8 + ["=jay"] * 8  # two jays are no mammals
+    results = evaluate(top / "m", foxes + jays, labels)
+    assert not recwarn.list
+    assert results["accuracy"] == results["accuracy_at_class"] == 0.9
+    assert results["hierarchical_loss"] == pytest.approx(2 * 3 / 20)
+    assert results["accuracy_at_species"] == 1
+    rows = results.by_class.loc[["Mammalia", "Vulpes vulpes", "=jay"]]
+    assert rows[["images", "precision", "recall"]].to_numpy().tolist() == [
+        [8, 1, 0.75],
+        [4, 1, 1],
+        [8, 0.8, 1],
+    ]
+    with pytest.warns(UserWarning, match="never right: 'Felidae'"):
+        assert evaluate(top / "m", foxes, ["Felidae"] * 10)["accuracy"] == 0
+
+
 def test_things_show_themselves_with_names_as_text(season):
     top, truth, _ = season
     model, data = load(top / "m")[-1], truth.rename_axis("image").rename("label")

@@ -84,7 +84,7 @@ def calibration_text(model: Pipeline, out: Path) -> str:
         f"none can be made above {math.floor(1000 * n / (n + 1)) / 1000}.",
     ]
     if others:
-        lines.append(f"{others} are of no class of the model. The promise covers such ones too.")
+        lines.append(f"With no class of the model: {others}. The promise covers such ones too.")
     return "\n".join(lines + _quality(last.report_.calibrated, last.taxonomy, "On these"))
 
 

@@ -48,6 +48,7 @@ from ..taxonomy.tree import Taxonomy
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 from ..decision._distances import group_rows, group_tagged
+from ..decision._partial import partial_rows
 from ..tagging._tree import find_headings, with_ancestors
 
 # %% ../../nbs/4_toolkit/08_comparing.ipynb #2758bb42
@@ -235,10 +236,17 @@ def _test_rows(test: object, y: Labels, tree: Taxonomy | None, tagged: bool) -> 
     if not tagged:
         present = pd.unique(y_test)
         heights = metrics.answer_heights(present[:, None], np.unique(y), tree)
-        if len(unseen := present[heights.all(axis=1)]):
+        if len(unseen := present[heights.all(axis=1) & ~partial_rows(present, tree, np.unique(y))]):
             message = f"Not in the training set, and so never right: {quote_some(unseen)}."
             warnings.warn(message, stacklevel=3)
     return _Rows(X_test, y_test, None if groups is None else group_codes(groups, len(y_test)))
+
+
+def _exactly_labelled(test: _Rows, y: Labels, tree: Taxonomy | None) -> _Rows:
+    """Return the test rows without those whose label is a branch above a class of `y`."""
+    if not len(rows := np.flatnonzero(~partial_rows(test.y, tree, np.unique(y)))):
+        raise InputError("Every test label is only a branch of the tree. Test on exact labels.")
+    return test if len(rows) == len(test.y) else test.take(rows)
 
 # %% ../../nbs/4_toolkit/08_comparing.ipynb #95fb3f6a
 _Methods: TypeAlias = str | Sequence[str | BaseEstimator] | Mapping[str, str | BaseEstimator]
@@ -310,7 +318,8 @@ def _run(
     measures, arrays, ratios = defaultdict(list), defaultdict(list), []
     seconds = dict.fromkeys(estimators, 0.0)
     with progress_bar("Comparing", "models", verbose, n_splits * len(estimators)) as bar:
-        for train, test in splits:
+        for train, held_out in splits:
+            test = held_out if tags else _exactly_labelled(held_out, train.y, tree)
             ratios.append(len(test.y) / len(train.y))
             for name, estimator in estimators.items():
                 start = time.perf_counter()
@@ -424,6 +433,8 @@ def compare(
     result = _run(estimators, splits, n_splits, taxonomy, tags, verbose)
 
     notes = [bursts.description] if bursts.found else []
+    if not tagged and (count := partial_rows(np.array(labels), taxonomy).sum()):
+        notes.append(f"{count} labels are only a branch. They are not tested on.")
     if flat:
         notes.append("There is no hierarchy among these classes: all mistakes cost the same.")
     elif not tagged:

@@ -15,10 +15,10 @@ from sklearn.base import BaseEstimator
 
 from .. import metrics
 from .._core.cross_validation import group_codes
-from .._core.messages import quote_some, report_trained_on
+from .._core.messages import log, quote_some, report_trained_on
 from .._core.tags import indicator_matrix, tag_form, zero_one_matrix
 from .._core.trees import flat_tree, label_text, spellings
-from .._core.types import Answers, FilePath
+from .._core.types import Answers, FilePath, Labels
 from .._io.output import shown_names
 from .._io.overwriting import check_replaceable
 from .._io.sources import FOR_TESTING, Reading
@@ -75,6 +75,23 @@ def _answered(predictor: Predictor, test: Dataset) -> Iterator[tuple[Dataset, An
     report_trained_on(seen, total)
 
 
+def _classes_below(labels: list[Any], classes: Labels, tree: Taxonomy) -> dict[Any, list[int]]:
+    """Return, for each label that is a branch and no class, the positions of its classes."""
+    paths, below, unseen = list(map(tree.path, classes)), {}, []
+    present = np.unique(labels)
+    for label in present[~np.isin(tree._find(present), tree._find(classes))]:
+        branch = tree.path(label)
+        if branch and (own := [k for k, path in enumerate(paths) if path[: len(branch)] == branch]):
+            below[label] = own
+        else:
+            unseen.append(label)
+    if unseen:
+        warnings.warn(f"Not trained on, and so never right: {quote_some(unseen)}.", stacklevel=4)
+    if below:
+        log.info(f"Any class below these labels counts as right: {quote_some(below)}.")
+    return below
+
+
 def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> Evaluation:
     classes, tree, k = predictor.last.classes_, predictor.tree, predictor.question.top or 5
     if tree is None:
@@ -82,23 +99,26 @@ def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> Ev
         test = replace(test, labels=[spelling[label] for label in test.labels])
         tree = Taxonomy(*flat_tree(sorted(set(map(label_text, [*classes, *test.labels])))))
     test = replace(test, labels=labels_in(test, tree))
-    present = np.unique(test.labels)
-    if len(unseen := present[~np.isin(tree._find(present), tree._find(classes))]):
-        warnings.warn(f"Not trained on, and so never right: {quote_some(unseen)}.", stacklevel=3)
+    below = _classes_below(test.labels, classes, tree)
 
     # The scores of all photographs might not fit in memory, but their measures are means.
     sums = defaultdict[str, float](float)
     images, truth, best, nodes, leads, some_truth, some_p = [], [], [], [], [], [], []
     every = 1 + len(test) * len(classes) // 1_000_000  # the page's curve needs only some rows
     for batch, answers in _answered(predictor, test):
-        scored = batch.labels, answers.scores, classes, tree, k
+        graded, said = list(batch.labels), list(classes[answers.scores.argmax(axis=1)])
+        for i, label in enumerate(batch.labels):
+            if own := below.get(label):
+                graded[i] = classes[own][answers.scores[i, own].argmax()]
+                said[i] = label if said[i] == graded[i] else said[i]  # no class gets the credit
+        scored = graded, answers.scores, classes, tree, k
         for name, mean in metrics.classification_scores(*scored).items():
             total = mean * len(batch)
             sums[name] += total if name == "ranking_precision" else round(total)
         sums[f"top_{k}_distance"] += metrics.top_k_distance(*scored) * len(batch)
         images += batch.paths
         truth += batch.labels
-        best += list(classes[answers.scores.argmax(axis=1)])
+        best += said
         leads += list(np.diff(np.sort(answers.scores)[:, -2:])[:, 0])
         nodes += [] if answers.nodes is None else list(answers.nodes)
         if page and answers.probabilities is not None:
@@ -209,7 +229,9 @@ def evaluate(
 ) -> Evaluation:
     """Return all measures of a model by name, as `hiersim evaluate` prints them.
 
-    The result's attribute `by_class` has each class's or tag's precision and recall.
+    The result's attribute `by_class` has each class's or tag's precision and recall. Where a
+    label is only a branch, any class in it is right, but a safe answer must be no finer than it.
+
     Parameters
     ----------
     model : classifier, tagger, pipeline or path
