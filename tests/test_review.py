@@ -286,6 +286,17 @@ def test_counts_hold_the_truth_also_of_a_class_that_the_model_lacks(hiersim, sea
             count(top / "m", **{"inputs": top / "season.csv"} | options)
 
 
+def test_a_checked_branch_may_be_any_class_in_it(season, tmp_path):
+    top, truth, _ = season
+    table = review(top / "season.csv", tmp_path / "a.html", model=top / "m", pick="random")
+    lazy = truth.mask((truth == "Vulpes vulpes") & (np.arange(200) % 2 == 0), "Canidae")
+    checked = labelled(table, lazy, tmp_path / "checked.csv")
+    found = count(top / "m", top / "season.csv", checked).set_index("label")
+    fox, family = found.loc["Vulpes vulpes"], found.loc["Canidae"]
+    assert fox["low"] < family["low"] <= np.sum(truth == "Vulpes vulpes") <= fox["high"]
+    assert fox["count"] == family["count"]
+
+
 def test_the_report_has_each_class_and_each_rank(hiersim, season, tmp_path):
     top, truth, known = season
     new = truth.drop(list(known))

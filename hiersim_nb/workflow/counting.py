@@ -17,7 +17,7 @@ from .._core.types import FilePath, Indices, Labels, Matrix
 from .._io.output import write_png
 from .._io.overwriting import check_replaceable
 from ..datasets.reading import Dataset
-from ..decision._counting import draw_counts, site_weights, stratum_weights
+from ..decision._counting import draw_counts, node_counts, site_weights, stratum_weights
 from ..errors import InputError
 from ..taxonomy._ancestors import Ancestors
 from ..taxonomy.tree import Taxonomy
@@ -50,21 +50,24 @@ class _Tally(NamedTuple):
     sites: Labels
 
 
-def _tables(tally: _Tally, ancestors: Ancestors, by: str | None) -> Iterator[pd.DataFrame]:
-    """Yield the counts of the classes and branches at each site."""
+def _tables(
+    tally: _Tally, ancestors: Ancestors, own: Indices, by: str | None
+) -> Iterator[pd.DataFrame]:
+    """Yield the counts at each site. `own` has the positions of the model's classes."""
     (p, answers, truth, seen, sites), tree = tally, ancestors.taxonomy
     weights = stratum_weights(p[~seen], answers[~seen], truth[~seen])
-    under = (
-        ancestors.probabilities(np.eye(p.shape[1]))[:, 1:].round().astype(int)
-    )  # without the root
+    partial = np.isin(ancestors.classes, ancestors.parents[1:])
+    partial[own] = False
     names = [tree._directory.label(node) for node in ancestors.nodes[1:].tolist()]
     for site in np.unique(sites):
         new = (here := sites == site) & ~seen
         local = site_weights(weights, answers[new], truth[new]) if by else weights
-        draws = draw_counts(local, answers[here], np.where(seen, answers, truth)[here]) @ under
-        table = pd.DataFrame({"label": names, "count": draws.mean(axis=0).round(1)})
-        table["low"], table["high"] = np.quantile(draws, [0.025, 0.975], axis=0, method="nearest")
-        table["predicted"] = np.bincount(answers[here], minlength=p.shape[1]) @ under
+        draws = draw_counts(local, answers[here], np.where(seen, answers, truth)[here])
+        said = np.bincount(answers[here], minlength=p.shape[1])
+        table = node_counts(draws, ancestors, partial)
+        table["predicted"] = node_counts(said[None], ancestors, partial)["low"]
+        table = table.iloc[1:]  # without the root
+        table.insert(0, "label", names)
         table = table.assign(name=tree.readable(names)) if tree.readable_names else table
         yield table.assign(**{f"given_{by}" if by in table else by: site}) if by else table
 
@@ -121,7 +124,7 @@ def count(
     if n_seen := tally.trained_on.sum():
         log.info(f"{n_seen:,} photographs were trained on, and count as the model answers them.")
 
-    result = pd.concat(_tables(tally, Ancestors(tree, nodes), by), ignore_index=True)
+    result = pd.concat(_tables(tally, Ancestors(tree, nodes), columns, by), ignore_index=True)
     if out:
         write_table(out, result)
     if file:
