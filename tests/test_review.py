@@ -322,18 +322,16 @@ def test_any_class_in_a_branch_is_right_for_it(season, recwarn):
     top, truth, known = season
     new = truth.drop(list(known))
     foxes, jays = (list(new.index[new == label][:10]) for label in ["Vulpes vulpes", "=jay"])
-    labels = ["Vulpes vulpes"] * 4 + ["Mammalia"] * 8 + ["=jay"] * 8  # two jays are no mammals
-    results = evaluate(top / "m", foxes + jays, labels)
+    labels = ["Vulpes vulpes"] * 4 + ["Mammalia"] * 8 + ["=jay"] * 6 + ["Aves"] * 2
+    results = evaluate(top / "m", foxes + jays, labels, accuracy=0.8)  # two jays are no mammals
     assert not recwarn.list
     assert results["accuracy"] == results["accuracy_at_class"] == 0.9
     assert results["hierarchical_loss"] == pytest.approx(2 * 3 / 20)
     assert results["accuracy_at_species"] == 1
     rows = results.by_class.loc[["Mammalia", "Vulpes vulpes", "=jay"]]
-    assert rows[["images", "precision", "recall"]].to_numpy().tolist() == [
-        [8, 1, 0.75],
-        [4, 1, 1],
-        [8, 0.8, 1],
-    ]
+    assert list(rows["images"]) == [8, 4, 6] and list(rows["recall"]) == [0.75, 1, 1]
+    assert list(rows["precision"].fillna(-1)) == [-1, 1, 0.8]
+    assert results["node_accuracy"] >= 0.9
     with pytest.warns(UserWarning, match="never right: 'Felidae'"):
         assert evaluate(top / "m", foxes, ["Felidae"] * 10)["accuracy"] == 0
 

@@ -103,35 +103,41 @@ def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> Ev
 
     # The scores of all photographs might not fit in memory, but their measures are means.
     sums = defaultdict[str, float](float)
-    images, truth, best, nodes, leads, some_truth, some_p = [], [], [], [], [], [], []
+    images, given, truth, best, nodes, leads = [], [], [], [], [], []
+    some_truth, some_p = [], []
     every = 1 + len(test) * len(classes) // 1_000_000  # the page's curve needs only some rows
     for batch, answers in _answered(predictor, test):
-        graded, said = list(batch.labels), list(classes[answers.scores.argmax(axis=1)])
-        for i, label in enumerate(batch.labels):
-            if own := below.get(label):
-                graded[i] = classes[own][answers.scores[i, own].argmax()]
-                said[i] = label if said[i] == graded[i] else said[i]  # no class gets the credit
-        scored = graded, answers.scores, classes, tree, k
+        exact = [  # a branch stands for the best of its classes
+            classes[below[label]][row[below[label]].argmax()] if label in below else label
+            for label, row in zip(batch.labels, answers.scores, strict=True)
+        ]
+        scored = exact, answers.scores, classes, tree, k
         for name, mean in metrics.classification_scores(*scored).items():
             total = mean * len(batch)
             sums[name] += total if name == "ranking_precision" else round(total)
         sums[f"top_{k}_distance"] += metrics.top_k_distance(*scored) * len(batch)
         images += batch.paths
-        truth += batch.labels
-        best += said
+        given += batch.labels
+        truth += exact
+        best += list(classes[answers.scores.argmax(axis=1)])
         leads += list(np.diff(np.sort(answers.scores)[:, -2:])[:, 0])
         nodes += [] if answers.nodes is None else list(answers.nodes)
         if page and answers.probabilities is not None:
-            some_truth += batch.labels[::every]
+            some_truth += exact[::every]
             some_p += list(answers.probabilities[::every].copy())
     means = {name: total / len(truth) for name, total in sums.items()}
     results = Evaluation({name: means[name] for name in ["accuracy", "hierarchical_loss"]})
-    results.by_class = metrics.class_table(truth, best, tree)
+    # What is counted by class or by rank goes no deeper than the labels do.
+    said = [label if t == b else b for label, t, b in zip(given, truth, best, strict=True)]
+    results.by_class = metrics.class_table(given, said, tree)
+    if below:  # else the precision would lose right answers to the branches, and keep wrong ones
+        precision = metrics.class_table(truth, best, tree).filter(like="precision")
+        results.by_class[precision.columns] = precision
     results |= {"mean_recall": float(results.by_class["recall"].mean()), **means}
     results["mistake_height"] = metrics.mistake_height(truth, best, tree)
     results |= metrics.hierarchical_prf(truth, best, tree)
     results["accuracy_by_level"] = metrics.accuracy_by_level(truth, best, tree)
-    for rank, share in metrics.accuracy_by_rank(truth, best, tree).items():
+    for rank, share in metrics.accuracy_by_rank(given, said, tree).items():
         results[f"accuracy_at_{rank}"] = share
     if nodes:
         results["node_accuracy"] = metrics.node_accuracy(truth, nodes, tree)
@@ -152,8 +158,8 @@ def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> Ev
             results=results,
             tree=tree,
             back_off=None if curve is None else plot_back_off(curve),
-            confusion=plot_confusion(truth, best, tree),
-            mistakes=[(images[i], truth[i], best[i], heights[i]) for i in worst],
+            confusion=plot_confusion(given, said, tree),
+            mistakes=[(images[i], given[i], best[i], heights[i]) for i in worst],
         )
     return results
 
@@ -230,7 +236,7 @@ def evaluate(
     """Return all measures of a model by name, as `hiersim evaluate` prints them.
 
     The result's attribute `by_class` has each class's or tag's precision and recall. Where a
-    label is only a branch, any class in it is right, but a safe answer must be no finer than it.
+    label is only a branch, any class in it is right.
 
     Parameters
     ----------
