@@ -63,6 +63,14 @@ def test_the_promise_holds_among_bursts(name):
     assert abs(model.held_out_["accuracy"] - true) < fooled.held_out_["accuracy"] - true
 
 
+def test_the_easy_rows_of_bursts_do_not_lower_the_threshold_for_the_classes():
+    X, y, _ = shoot([20] * 6, [5] * 6)
+    model = neighbours().fit(X, NAMES[y])
+    remoteness, weights, _ = model.trials_
+    has_twin = remoteness < 0.5
+    assert has_twin.mean() > 0.2 and weights[has_twin].sum() < 0.6 * has_twin.mean() * weights.sum()
+
+
 def test_without_bursts_the_report_is_that_of_ordinary_folds():
     X, y, _ = shoot([20] * 6, [1] * 6)
     searched, plain = (neighbours().fit(X, NAMES[y], g) for g in [None, np.arange(len(y))])
