@@ -308,17 +308,18 @@ class HierarchicalClassifier(ScoreClassifier):
             novelty, remoteness = np.hstack(list(each))
         self.novelties_ = np.sort(novelty[usual])
 
+        truth, answers = y[rows[usual]], self._negative_cost(p[usual]).argmax(axis=1)
+        found = bool(self.report_.bursts and self.report_.bursts.found)
+        told, accuracies = reported_rows(rows[usual], level[usual], truth == answers, found)
+
         counts = np.bincount(y + 1)[y[rows] + 1]
         lacking = not np.isin(self.taxonomy_._find(self.taxonomy_.leaves), self.class_nodes_).all()
         used = seen | (~aside[rows] & ((counts <= 2) | lacking))
-        found = bool(self.report_.bursts and self.report_.bursts.found)
-        # At level 0, the rest of a burst gives the answer away.
-        weights = np.where(found & (level == 0), 1e-6, 1) / counts
+        too_easy = bool(accuracies) & (level == 0)  # the rest of a burst gives the answer away
+        weights = np.where(too_easy, 1e-6, 1) / counts
         trials = np.array([remoteness, weights, rows])[:, used]
         self._set_thresholds(p[used], self.class_nodes_[y[rows[used]]], trials)
 
-        truth, answers = y[rows[usual]], self._negative_cost(p[usual]).argmax(axis=1)
-        told, accuracies = reported_rows(rows[usual], level[usual], truth == answers, found)
         summary = summarise(truth[told], answers[told], self.classes_, self.taxonomy)
         bounds = [*summary["accuracy_interval"], *accuracies]
         measured = float(np.mean(np.bincount(y + 1)[y[~aside] + 1] > 1))  # the others may be wrong
