@@ -116,6 +116,7 @@ def test_with_no_model_every_kind_is_picked(hiersim, season, tmp_path):
     table = pd.read_csv(tmp_path / "a.csv", keep_default_na=False)
     assert list(table) == ["image", "label", "suggestion", "picked", "Site"]
     assert set(truth[table["image"]]) == set(COLOURS) and set(table["label"]) == {""}
+    assert "Accept the rest" not in (tmp_path / "a.html").read_text(encoding="utf-8")
     with pytest.raises(InputError, match="no answer in it is confirmed"):
         train(tmp_path / "a.csv", **OPTIONS)
     review(top / "season.csv", tmp_path / "a.html", pick="all")  # it replaces its own files
@@ -331,7 +332,10 @@ def test_any_class_in_a_branch_is_right_for_it(season, recwarn):
     rows = results.by_class.loc[["Mammalia", "Vulpes vulpes", "=jay"]]
     assert list(rows["images"]) == [8, 4, 6] and list(rows["recall"]) == [0.75, 1, 1]
     assert list(rows["precision"].fillna(-1)) == [-1, 1, 0.8]
+    assert list(rows["answers"]) == [0, 10, 10]
     assert results["node_accuracy"] >= 0.9
+    only_branches = evaluate(top / "m", foxes, ["Mammalia"] * 10).by_class
+    assert list(only_branches.loc["Vulpes vulpes", ["answers", "precision"]]) == [10, 1]
     with pytest.warns(UserWarning, match="never right: 'Felidae'"):
         assert evaluate(top / "m", foxes, ["Felidae"] * 10)["accuracy"] == 0
 

@@ -280,3 +280,14 @@ def test_the_interval_allows_for_classes_that_cannot_be_measured():
     X = 9 * np.eye(22)[y] + np.random.default_rng(0).normal(size=(100, 22))
     report = HierarchicalClassifier().fit(X, y).held_out_
     assert report["accuracy"] > 0.95 and 0.7 < report["accuracy_interval"][0] < 0.8
+
+
+def test_very_wide_features_are_validated_as_if_they_were_not_rotated(monkeypatch):
+    rng, codes = np.random.default_rng(0), np.arange(90) % 3
+    X = rng.normal(size=(90, 7000)) + 0.08 * rng.normal(size=(3, 7000))[codes]
+    rotated = HierarchicalClassifier(TREE).fit(X, NAMES[codes])
+    monkeypatch.setattr("hiersim_nb.decision.hierarchical.narrowed", lambda X: X)
+    plain = HierarchicalClassifier(TREE).fit(X, NAMES[codes])
+    assert len(plain.cv_results_) == 4 and 0.02 < plain.cv_results_["blend"] < 0.3
+    assert rotated.cv_results_ == pytest.approx(plain.cv_results_, abs=0.01)
+    assert_allclose(rotated.predict_proba(X / 2), plain.predict_proba(X / 2), atol=0.02)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from scipy.linalg import qr
 from scipy.sparse import csr_array, issparse
 
 from ..errors import InputError
@@ -66,6 +67,13 @@ def linear_scores(
     for block in even_slices(len(rows), 512):
         scores[block] = X[rows[block]] @ coef.T + intercept
     return scores
+
+
+def narrowed(X: Features) -> Features:
+    """Return very wide rows in as many columns as there are rows, with the same dot products."""
+    if issparse(X) or X.shape[1] <= max(2 * X.shape[0], 6144):
+        return X
+    return np.ascontiguousarray(qr(X.T, mode="raw", check_finite=False)[1].T)
 
 
 def sketch(X: Features, rows: Indices | None = None) -> Matrix:

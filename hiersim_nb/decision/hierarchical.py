@@ -28,7 +28,14 @@ from sklearn.utils import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.arrays import dense_rows, even_slices, sketch, spread_out, tells_apart
+from hiersim_nb._core.arrays import (
+    dense_rows,
+    even_slices,
+    narrowed,
+    sketch,
+    spread_out,
+    tells_apart,
+)
 from .._core.blocks import Blocks, is_dask
 from .._core.cross_validation import make_folds
 from .._core.estimators import ScoreClassifier, last_step
@@ -273,6 +280,8 @@ class HierarchicalClassifier(ScoreClassifier):
         members = trainer.train(members, np.arange(len(y)), tune=True)
         folds = level_folds(grouping.levels, strata, self.cv) if tuning else []
         folds = [fold for fold in folds if len(set(y[fold[1]][~vague[fold[1]]])) > 1]
+        if own and self.prototypes is None:  # at this width, all members see only dot products
+            trainer.X = narrowed(X)
         return members, trainer.hold_out(members, folds, self.n_jobs), folds
 
     def _calibrate(

@@ -240,16 +240,22 @@ def accuracy_by_rank(
     return {name: right[name] / total[name] for name in rank.values() if total[name]}
 
 
-def class_table(y_true: LabelsLike, y_pred: LabelsLike, taxonomy: Taxonomy) -> pd.DataFrame:
-    """Return each class's count, and its precision and recall with 95% intervals, in tree order."""
+def class_table(
+    y_true: LabelsLike, y_pred: LabelsLike, taxonomy: Taxonomy, right: ArrayLike | None = None
+) -> pd.DataFrame:
+    """Return each class's count, and its precision and recall with 95% intervals, in tree order.
+
+    `right` says which answers are, if not only those that equal their label.
+    """
     found = [taxonomy._find(labels) for labels in paired_labels(y_true, y_pred)]
     nodes = np.unique(found)
     truth, answers = nodes.searchsorted(found)
-    right, given, wanted = (
-        np.bincount(x, minlength=len(nodes)) for x in (truth[truth == answers], answers, truth)
+    right = truth == answers if right is None else np.asarray(right, bool)
+    precise, given, recalled, wanted = (
+        np.bincount(x, minlength=len(nodes)) for x in (answers[right], answers, truth[right], truth)
     )
     labels = [taxonomy._directory.label(node) for node in nodes.tolist()]
-    table = precision_table(right, given, wanted, labels).rename_axis("label")
+    table = precision_table((precise, given), (recalled, wanted), labels).rename_axis("label")
     return table.assign(name=taxonomy.readable(labels)) if taxonomy.readable_names else table
 
 

@@ -84,11 +84,11 @@ def wilson_interval(right: Indices, total: Indices) -> tuple[Vector, Vector]:
 
 
 def precision_table(
-    right: Indices, given: Indices, wanted: Indices, names: LabelsLike
+    answers: tuple[Indices, Indices], images: tuple[Indices, Indices], names: LabelsLike
 ) -> pd.DataFrame:
-    """Return the counts of each class or tag, and its precision and recall with 95% intervals."""
-    table = pd.DataFrame({"images": wanted, "answers": given}, list(names))
-    for name, total in {"precision": given, "recall": wanted}.items():
+    """Return precision and recall with 95% intervals. Each pair counts the right ones, and all."""
+    table = pd.DataFrame({"images": images[1], "answers": answers[1]}, list(names))
+    for name, (right, total) in {"precision": answers, "recall": images}.items():
         table[name] = right / np.where(total, total, np.nan)
         table[f"{name}_low"], table[f"{name}_high"] = wilson_interval(right, total)
     return table
@@ -100,7 +100,7 @@ def tag_table(
     """Return the `precision_table` of tags, with their average precision."""
     right, given, wanted = (Y.sum(axis=0) for Y in (truth & answers, answers, truth))
     each = [mean_average_precision(truth[:, [t]], scores[:, [t]]) for t in range(len(tags))]
-    table = precision_table(right, given, wanted, tags).rename_axis("tag")
+    table = precision_table((right, given), (right, wanted), tags).rename_axis("tag")
     return table.assign(average_precision=np.where(wanted, each, np.nan))
 
 # %% ../../nbs/4_toolkit/06_tag_measures.ipynb #f4d11b2f

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 from attrs import define, field
 from numpy.typing import ArrayLike
-from scipy.linalg import qr
-from scipy.sparse import issparse
 
+from .._core.arrays import narrowed
 from .._core.cross_validation import CrossValidation, make_folds, search_scale, searching
 from .._core.estimators import ScoreClassifier
 from .._core.messages import quote_some
@@ -66,9 +65,7 @@ def standardised_folds(
     X: Features, y: Indices, n_folds: int, groups: ArrayLike | None, rescale: bool
 ) -> list[tuple[Standardised, Indices]]:
     """Return each fold's training rows, standardised, with its held-out rows."""
-    if not issparse(X) and X.shape[1] > max(2 * len(y), 6144):
-        # Linear models see only the rows' dot products, and n columns can have the same ones.
-        X = np.ascontiguousarray(qr(X.T, mode="raw", check_finite=False)[1].T)
+    X = narrowed(X)  # linear models see only the rows' dot products
     folds = [(Standardised(X, a, rescale), b) for a, b in make_folds(y, n_folds, groups)]
     if not folds:
         message = "No class has a row to spare for validation, so nothing is tuned."

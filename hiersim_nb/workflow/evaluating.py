@@ -127,17 +127,13 @@ def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> Ev
             some_p += list(answers.probabilities[::every].copy())
     means = {name: total / len(truth) for name, total in sums.items()}
     results = Evaluation({name: means[name] for name in ["accuracy", "hierarchical_loss"]})
-    # What is counted by class or by rank goes no deeper than the labels do.
-    said = [label if t == b else b for label, t, b in zip(given, truth, best, strict=True)]
-    results.by_class = metrics.class_table(given, said, tree)
-    if below:  # else the precision would lose right answers to the branches, and keep wrong ones
-        precision = metrics.class_table(truth, best, tree).filter(like="precision")
-        results.by_class[precision.columns] = precision
+    right = [t == b for t, b in zip(truth, best, strict=True)]
+    results.by_class = metrics.class_table(given, best, tree, right)
     results |= {"mean_recall": float(results.by_class["recall"].mean()), **means}
     results["mistake_height"] = metrics.mistake_height(truth, best, tree)
     results |= metrics.hierarchical_prf(truth, best, tree)
     results["accuracy_by_level"] = metrics.accuracy_by_level(truth, best, tree)
-    for rank, share in metrics.accuracy_by_rank(given, said, tree).items():
+    for rank, share in metrics.accuracy_by_rank(given, best, tree).items():
         results[f"accuracy_at_{rank}"] = share
     if nodes:
         results["node_accuracy"] = metrics.node_accuracy(truth, nodes, tree)
@@ -150,6 +146,7 @@ def _class_results(predictor: Predictor, test: Dataset, page: Path | None) -> Ev
         if some_p:
             curve = metrics.correctness_specificity_curve(some_truth, some_p, classes, tree)
         heights = prediction_heights(truth, best, tree)
+        said = [label if ok else b for label, ok, b in zip(given, right, best, strict=True)]
         worst = np.lexsort((-np.array(leads), -heights))[: min(24, np.count_nonzero(heights))]
         write_page(
             page,
