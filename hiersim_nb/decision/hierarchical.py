@@ -68,7 +68,14 @@ from hiersim_nb.decision._distances import (
     reference_rows,
 )
 from ._foreign import scores_of
-from ._members import Members, Trainer, best_blend, own_members, reported_rows
+from hiersim_nb.decision._members import (
+    Members,
+    Trainer,
+    best_blend,
+    likely_levels,
+    own_members,
+    reported_rows,
+)
 from ._names import NameClassifier
 from ._partial import partial_rows, rows_to_guess
 from ..errors import InputError
@@ -319,18 +326,19 @@ class HierarchicalClassifier(ScoreClassifier):
 
         truth, answers = y[rows[usual]], self._negative_cost(p[usual]).argmax(axis=1)
         found = bool(self.report_.bursts and self.report_.bursts.found)
-        told, accuracies = reported_rows(rows[usual], level[usual], truth == answers, found)
+        by_level = list(pd.Series(truth == answers).groupby(level[usual]).mean())
+        first, last = likely_levels(by_level, found)
 
         counts = np.bincount(y + 1)[y[rows] + 1]
         lacking = not np.isin(self.taxonomy_._find(self.taxonomy_.leaves), self.class_nodes_).all()
-        used = seen | (~aside[rows] & ((counts <= 2) | lacking))
-        too_easy = bool(accuracies) & (level == 0)  # the rest of a burst gives the answer away
-        weights = np.where(too_easy, 1e-6, 1) / counts
+        used = np.where(seen, level <= last, ~aside[rows] & ((counts <= 2) | lacking))
+        weights = np.where(level < first, 1e-6, 1) / counts
         trials = np.array([remoteness, weights, rows])[:, used]
         self._set_thresholds(p[used], self.class_nodes_[y[rows[used]]], trials)
 
+        told = reported_rows(rows[usual], level[usual], bursts=first > 0)
         summary = summarise(truth[told], answers[told], self.classes_, self.taxonomy)
-        bounds = [*summary["accuracy_interval"], *accuracies]
+        bounds = [*summary["accuracy_interval"], *(by_level[1:] if first else [])]
         measured = float(np.mean(np.bincount(y + 1)[y[~aside] + 1] > 1))  # the others may be wrong
         interval = [measured * min(bounds), max(bounds)]
         self.report_.held_out = summary | {"accuracy_interval": interval}

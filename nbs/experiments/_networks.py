@@ -1,17 +1,21 @@
 """A network's features for the experiment on networks, and the race for their speed."""
 
+import json
+import shutil
 import subprocess
 import sys
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from _data import DATA, NETWORK, describer
 from _measuring import timed
 from _problems import Problem, tree_of
 from PIL import Image
 
-from hiersim_nb import read_dataset
+from hiersim_nb import Taxonomy, read_dataset
+from hiersim_nb.images._weights import fetch
 
 SIGLIP = "google/siglip-base-patch16-224"
 
@@ -41,6 +45,36 @@ def layered(
         paths = [photos.paths[i] for i in rows]
         arrays += [describer(network, precision).fit_transform(paths), y[rows]]
     return Problem(*arrays, tree_of(folder, "train"))
+
+
+@cache
+def animals(precision: str = "auto") -> Problem:
+    """Every third photograph is for testing."""
+    photos = read_dataset(DATA / "animals12" / "images")
+    X, y = describer(NETWORK, precision).fit_transform(photos.paths), np.array(photos.labels)
+    test = np.arange(len(y)) % 3 == 0
+    return Problem(X[~test], y[~test], X[test], y[test], tree_of("animals12", "images"))
+
+
+def product_types(precision: str) -> Problem:
+    """The class of a product is the first of its keyword paths."""
+    arrays, paths = [], []
+    for part in ["train", "test"]:
+        table = pd.read_csv(DATA / "products" / f"{part}.csv")
+        types = table["tags"].str.split(";").str[0].str.split(" > ")
+        files, paths = [DATA / "products" / name for name in table["image"]], [*paths, *types]
+        arrays += [describer(NETWORK, precision).fit_transform(files), types.str[-1].to_numpy(str)]
+    return Problem(*arrays, Taxonomy.from_paths(paths))
+
+
+def on_small_grid(folder: Path) -> str:
+    """Write a copy of the network that sees 12 x 12 patches, and not 16 x 16."""
+    for name in ["config.json", "model.safetensors", "preprocessor_config.json"]:
+        shutil.copyfile(fetch(NETWORK, None, name), folder / name)
+    recipe = json.loads((folder / name).read_text())
+    recipe |= {"size": {"shortest_edge": 192}, "crop_size": {"height": 168, "width": 168}}
+    (folder / name).write_text(json.dumps(recipe))
+    return str(folder)
 
 
 def class_token(task: Problem) -> Problem:

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from _data import DATA, describer
-from _networks import layered
-from _problems import Problem, tree_of
+from _networks import animals, layered
+from _problems import Problem
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from hiersim_nb import DenseSiftBow, HierarchicalClassifier, Taxonomy, audit, read_dataset
+from hiersim_nb import DenseSiftBow, HierarchicalClassifier, Taxonomy, audit
 from hiersim_nb._core.cross_validation import search_scale
 from hiersim_nb.datasets import load_sample
 from hiersim_nb.metrics import node_accuracy
@@ -23,15 +22,6 @@ class OrdinaryFolds(HierarchicalClassifier):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Any:
         return super().fit(X, y, np.arange(len(y)))
-
-
-@cache
-def animals() -> Problem:
-    """Every third photograph is for testing."""
-    photos = read_dataset(DATA / "animals12" / "images")
-    X, y = describer().fit_transform(photos.paths), np.array(photos.labels)
-    test = np.arange(len(y)) % 3 == 0
-    return Problem(X[~test], y[~test], X[test], y[test], tree_of("animals12", "images"))
 
 
 def only(task: Problem, classes: Any) -> Problem:
@@ -68,6 +58,19 @@ def one_common_class() -> Problem:
     return Problem(X[train], y[train], X[test], y[test], sample.taxonomy)
 
 
+def one_of_400(grocery: Problem) -> Problem:
+    """Take all vegetables for one class, beside nine fruits. Each has 20 test photographs."""
+    rng, tree, arrays = np.random.default_rng(0), grocery.taxonomy, []
+    fruits = rng.permutation([name for name in tree.leaves if tree.path(name)[0] == "Fruit"])[:9]
+    classes = ["Vegetables", *fruits]
+    for X, y, sizes in [(*grocery[:2], [400] + [5] * 9), (*grocery[2:4], [20] * 10)]:
+        y = np.where([tree.path(name)[0] == "Vegetables" for name in y], "Vegetables", y)
+        each = zip(classes, sizes, strict=True)
+        rows = np.concatenate([rng.permutation(np.flatnonzero(y == k))[:n] for k, n in each])
+        arrays += [X[rows], y[rows]]
+    return Problem(*arrays, Taxonomy.from_paths(map(tree.path, classes)))
+
+
 def collections() -> dict[str, Problem]:
     grocery, imagenet = layered("grocery"), layered("imagenet100", most=30)
     camtrap = layered("camtrap")
@@ -82,6 +85,7 @@ def collections() -> dict[str, Problem]:
         "grocery's five apples": only(grocery, apples),
         "grocery, 5 of 32 and 40 of 1": skewed(grocery, [32] * 5 + [1] * 40),
         "imagenet100, 5 of 30 and 40 of 1": skewed(imagenet, [30] * 5 + [1] * 40),
+        "grocery, 1 of 400 and 9 of 5": one_of_400(grocery),
         "the sample, 1 of 250 and 9 of 5": one_common_class(),
     }
 
