@@ -12,7 +12,17 @@ from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
-from hiersim_nb import InputError, JointSVM, Taxonomy, compare, evaluate, load, predict_table, save
+from hiersim_nb import (
+    InputError,
+    JointSVM,
+    Taxonomy,
+    compare,
+    evaluate,
+    load,
+    predict_table,
+    save,
+    train,
+)
 from hiersim_nb._core.tags import indicator_matrix
 from hiersim_nb.cli._demo import write_outfits
 from hiersim_nb.metrics.tagging import tag_scores
@@ -227,3 +237,12 @@ def test_headings_are_no_answers_and_no_hits(catalogue, tagger):
     )
     assert plain == model.score(X[200:], tags[200:]) == measured["pooled_f1"]
     assert measured["unseen_tags"] == []
+
+
+def test_the_commoner_of_two_tags_is_not_given_to_every_product(data_dir):
+    if not (case := data_dir.parent / "cases" / "always-men").is_dir():
+        pytest.skip("the products' features are absent")
+    test, tagger = np.load(case / "test.npz"), train(case / "train.npz")
+    men = test["Y"][:, list(test["tags"]).index("For > Men")] == 1
+    said = np.array(["Men" in tags for tags in tagger.predict(test["X"])])
+    assert np.sum(said == men) >= 37

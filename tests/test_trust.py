@@ -291,3 +291,12 @@ def test_very_wide_features_are_validated_as_if_they_were_not_rotated(monkeypatc
     assert len(plain.cv_results_) == 4 and 0.02 < plain.cv_results_["blend"] < 0.3
     assert rotated.cv_results_ == pytest.approx(plain.cv_results_, abs=0.01)
     assert_allclose(rotated.predict_proba(X / 2), plain.predict_proba(X / 2), atol=0.02)
+
+
+@pytest.mark.parametrize("size", [3, 6])
+def test_small_classes_are_not_taken_for_bursts(size):
+    rng = np.random.default_rng(0)
+    centres, y, y_new = rng.normal(size=(60, 200)), np.arange(60 * size) % 60, np.arange(1200) % 60
+    X, X_new = (0.45 * centres[k] + rng.normal(size=(len(k), 200)) for k in (y, y_new))
+    model = HierarchicalClassifier(None, KNeighborsClassifier(1, metric="cosine")).fit(X, y)
+    assert abs(model.held_out_["accuracy"] - model.score(X_new, y_new)) < 0.15

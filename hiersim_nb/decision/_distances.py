@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LevelFolds', 'cluster_levels', 'Grouping', 'group_rows', 'group_tagged', 'reference_rows', 'distances_from',
-           'level_folds', 'Trials', 'plain_trials', 'novelty_threshold']
+           'level_folds', 'left_of_class', 'Trials', 'plain_trials', 'novelty_threshold']
 
 # %% ../../nbs/3_library/15_distances.ipynb #1170e02e
 import warnings
@@ -133,6 +133,11 @@ def level_folds(levels: list[Indices], y: Indices, cv: int) -> LevelFolds:
                 tested = spread_out(np.flatnonzero(fold == k), 4_000_000 // int(y.max()))
                 folds.append((level, np.flatnonzero(fold != k), tested))
     return folds
+
+
+def left_of_class(y: Indices, folds: LevelFolds) -> Indices:
+    """Return for each held-out row, fold after fold, how many of its class are trained on."""
+    return np.concatenate([np.bincount(y[a], minlength=y.max() + 1)[y[b]] for _, a, b in folds])
 
 # %% ../../nbs/3_library/15_distances.ipynb #a0318e06
 class Trials(NamedTuple):

@@ -116,9 +116,11 @@ class Trainer:
         return dict(zip(members, map(np.concatenate, zip(*found, strict=True)), strict=False))
 
 # %% ../../nbs/3_library/20_members.ipynb #fcdda014
-def likely_levels(accuracy: list[float], bursts: bool) -> tuple[int, int]:
+def likely_levels(accuracy: list[float], bursts: bool, class_size: float) -> tuple[int, int]:
     """Return the first and last level that is like new photographs, from levels 0 to 2."""
-    if len(accuracy) < 3 or not (bursts or accuracy[1] < 0.8 * accuracy[0]):
+    if len(accuracy) < 3:
+        return 0, 1
+    if not bursts and (class_size < 10 or accuracy[1] >= 0.8 * accuracy[0]):
         return 0, 1
     return (2 if accuracy[2] < 0.8 * accuracy[1] else 1), 3
 

@@ -62,6 +62,7 @@ from hiersim_nb.decision._distances import (
     Trials,
     distances_from,
     group_rows,
+    left_of_class,
     level_folds,
     novelty_threshold,
     plain_trials,
@@ -304,8 +305,8 @@ class HierarchicalClassifier(ScoreClassifier):
         y = pd.Index(self.classes_).get_indexer(pd.Index(labels))
         rows = np.concatenate([held for *_, held in folds])
         level = np.concatenate([np.full(len(held), k) for k, _, held in folds])
-        seen = np.concatenate([np.isin(y[b], y[a]) | (not len(a)) for _, a, b in folds])
-        seen &= ~aside[rows]
+        left = left_of_class(y + 1, folds)
+        seen = ((left > 0) | isinstance(self.estimator, FrozenEstimator)) & ~aside[rows]
         if not (usual := seen & (level < 3)).any():
             return
         # A class that is never the truth here would only teach the blend to suppress rare ones.
@@ -324,22 +325,23 @@ class HierarchicalClassifier(ScoreClassifier):
             novelty, remoteness = np.hstack(list(each))
         self.novelties_ = np.sort(novelty[usual])
 
-        truth, answers = y[rows[usual]], self._negative_cost(p[usual]).argmax(axis=1)
+        sizes, answers = np.bincount(y + 1), self._negative_cost(p).argmax(axis=1)
+        counts, right = sizes[y[rows] + 1], answers == y[rows]
+        fair = usual & ((level == 0) | (left >= np.minimum(3, counts / 2)))
+        by_level = list(pd.Series(right[fair]).groupby(level[fair]).mean())
         found = bool(self.report_.bursts and self.report_.bursts.found)
-        by_level = list(pd.Series(truth == answers).groupby(level[usual]).mean())
-        first, last = likely_levels(by_level, found)
+        first, last = likely_levels(by_level, found, float(np.median(counts)))
 
-        counts = np.bincount(y + 1)[y[rows] + 1]
         lacking = not np.isin(self.taxonomy_._find(self.taxonomy_.leaves), self.class_nodes_).all()
         used = np.where(seen, level <= last, ~aside[rows] & ((counts <= 2) | lacking))
         weights = np.where(level < first, 1e-6, 1) / counts
         trials = np.array([remoteness, weights, rows])[:, used]
         self._set_thresholds(p[used], self.class_nodes_[y[rows[used]]], trials)
 
-        told = reported_rows(rows[usual], level[usual], bursts=first > 0)
-        summary = summarise(truth[told], answers[told], self.classes_, self.taxonomy)
+        told = np.flatnonzero(fair)[reported_rows(rows[fair], level[fair], bursts=first > 0)]
+        summary = summarise(y[rows[told]], answers[told], self.classes_, self.taxonomy)
         bounds = [*summary["accuracy_interval"], *(by_level[1:] if first else [])]
-        measured = float(np.mean(np.bincount(y + 1)[y[~aside] + 1] > 1))  # the others may be wrong
+        measured = float(np.mean(sizes[y[~aside] + 1] > 1))  # the others may be wrong
         interval = [measured * min(bounds), max(bounds)]
         self.report_.held_out = summary | {"accuracy_interval": interval}
 
