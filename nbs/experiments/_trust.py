@@ -83,6 +83,8 @@ def collections() -> dict[str, Problem]:
         "camtrap, a tenth copied": rows_of(camtrap, np.r_[:n, tenth]),
         "animals12": animals(),
         "grocery's five apples": only(grocery, apples),
+        "grocery, 8 a class": skewed(grocery, [8] * 81),
+        "imagenet100, 3 a class": skewed(imagenet, [3] * 100),
         "grocery, 5 of 32 and 40 of 1": skewed(grocery, [32] * 5 + [1] * 40),
         "imagenet100, 5 of 30 and 40 of 1": skewed(imagenet, [30] * 5 + [1] * 40),
         "grocery, 1 of 400 and 9 of 5": one_of_400(grocery),
