@@ -275,11 +275,12 @@ def test_calibrating_covers_the_species_that_the_model_lacks():
 
 
 @pytest.mark.filterwarnings("ignore:With only one or two")
-def test_the_interval_allows_for_classes_that_cannot_be_measured():
+def test_the_report_counts_the_photographs_that_are_alone_in_their_class():
     y = np.r_[np.arange(80) % 2, 2:22]
     X = 9 * np.eye(22)[y] + np.random.default_rng(0).normal(size=(100, 22))
     report = HierarchicalClassifier().fit(X, y).held_out_
-    assert report["accuracy"] > 0.95 and 0.7 < report["accuracy_interval"][0] < 0.8
+    assert report["accuracy"] == 0.8 and report["n_images"] == 100
+    assert 0.7 < report["accuracy_interval"][0] < 0.8 and report["accuracy_interval"][1] == 1
 
 
 def test_very_wide_features_are_validated_as_if_they_were_not_rotated(monkeypatch):

@@ -325,10 +325,9 @@ class HierarchicalClassifier(ScoreClassifier):
             novelty, remoteness = np.hstack(list(each))
         self.novelties_ = np.sort(novelty[usual])
 
-        sizes, answers = np.bincount(y + 1), self._negative_cost(p).argmax(axis=1)
-        counts, right = sizes[y[rows] + 1], answers == y[rows]
+        counts, answers = np.bincount(y + 1)[y[rows] + 1], self._negative_cost(p).argmax(axis=1)
         fair = usual & ((level == 0) | (left >= np.minimum(3, counts / 2)))
-        by_level = list(pd.Series(right[fair]).groupby(level[fair]).mean())
+        by_level = list(pd.Series((answers == y[rows])[fair]).groupby(level[fair]).mean())
         found = bool(self.report_.bursts and self.report_.bursts.found)
         first, last = likely_levels(by_level, found, float(np.median(counts)))
 
@@ -338,12 +337,11 @@ class HierarchicalClassifier(ScoreClassifier):
         trials = np.array([remoteness, weights, rows])[:, used]
         self._set_thresholds(p[used], self.class_nodes_[y[rows[used]]], trials)
 
+        fair |= (counts == 1) & ~aside[rows] & (level < 3)  # they stand for classes yet to come
         told = np.flatnonzero(fair)[reported_rows(rows[fair], level[fair], bursts=first > 0)]
         summary = summarise(y[rows[told]], answers[told], self.classes_, self.taxonomy)
-        bounds = [*summary["accuracy_interval"], *(by_level[1:] if first else [])]
-        measured = float(np.mean(sizes[y[~aside] + 1] > 1))  # the others may be wrong
-        interval = [measured * min(bounds), max(bounds)]
-        self.report_.held_out = summary | {"accuracy_interval": interval}
+        bounds = [*summary["accuracy_interval"], *(by_level[1:] if first else by_level[:2])]
+        self.report_.held_out = summary | {"accuracy_interval": [min(bounds), max(bounds)]}
 
     def _nonconformity(self, p: Matrix, nodes: Indices, allowed: ArrayLike = True) -> Vector:
         ancestors = Ancestors(self.taxonomy_, self.class_nodes_)

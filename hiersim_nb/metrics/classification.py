@@ -321,7 +321,7 @@ def summarise(
     names, wrong = [label_text(name) for name in classes], y != answers
     heights = prediction_heights(classes[y], classes[answers], tree) if tree else wrong
     sizes, errors = Counter(y.tolist()), Counter(y[wrong].tolist())
-    weakest = sorted(errors, key=lambda k: (-errors[k] / sizes[k], k))[:5]
+    weakest = sorted(errors, key=lambda k: (sizes[k] == 1, -errors[k] / sizes[k], k))[:5]
     pairs = Counter(zip(y[wrong].tolist(), answers[wrong].tolist(), strict=True))
     return {
         "n_images": len(y),
