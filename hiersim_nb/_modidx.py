@@ -217,6 +217,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                                                             'hiersim_nb/decision/hierarchical.py'),
                                                   'hiersim_nb.decision.hierarchical.HierarchicalClassifier._set_thresholds': ( '3_library/default_classifier.html#hierarchicalclassifier._set_thresholds',
                                                                                                                                'hiersim_nb/decision/hierarchical.py'),
+                                                  'hiersim_nb.decision.hierarchical.HierarchicalClassifier._summarise': ( '3_library/default_classifier.html#hierarchicalclassifier._summarise',
+                                                                                                                          'hiersim_nb/decision/hierarchical.py'),
                                                   'hiersim_nb.decision.hierarchical.HierarchicalClassifier.answers': ( '3_library/default_classifier.html#hierarchicalclassifier.answers',
                                                                                                                        'hiersim_nb/decision/hierarchical.py'),
                                                   'hiersim_nb.decision.hierarchical.HierarchicalClassifier.conformalize': ( '3_library/default_classifier.html#hierarchicalclassifier.conformalize',

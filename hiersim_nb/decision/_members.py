@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
@@ -117,19 +118,29 @@ class Trainer:
 
 # %% ../../nbs/3_library/20_members.ipynb #fcdda014
 def likely_levels(accuracy: list[float], bursts: bool, class_size: float) -> tuple[int, int]:
-    """Return the first and last level that is like new photographs, from levels 0 to 2."""
-    if len(accuracy) < 3:
-        return 0, 1
-    if not bursts and (class_size < 10 or accuracy[1] >= 0.8 * accuracy[0]):
+    """Return the first and last level that is like new photographs. Accuracies may be NaN."""
+    bursts |= class_size >= 10 and accuracy[1] < 0.8 * accuracy[0]
+    if not bursts or np.isnan(accuracy[1]):
         return 0, 1
     return (2 if accuracy[2] < 0.8 * accuracy[1] else 1), 3
 
 
-def reported_rows(rows: Indices, level: Indices, bursts: bool) -> NDArray[np.bool]:
-    """Return which of the held-out rows to report."""
-    if bursts:
-        return np.asarray(level == 1 + (rows % 2 & np.isin(rows, rows[level == 2])))
-    return np.asarray(level == level.min())
+def reported_rows(held: pd.DataFrame, bursts: bool) -> tuple[pd.DataFrame, list[float], range]:
+    """Return the held-out rows to report, the accuracies for the interval, and the likely levels.
+
+    `held` has each one's `row`, `level`, `truth` and `answer`, its class's `size`, and how many
+    of that class are `left` to train on.
+    """
+    class_size, held = float(held["size"].median()), held[held["level"] < 3]
+    fair = held["left"] >= np.where(held["level"] == 0, 1, np.minimum(3, held["size"] / 2))
+    right = (held["truth"] == held["answer"])[fair].astype(float)
+    accuracy = list(right.groupby(held["level"]).mean().reindex(range(3)))
+    first, last = likely_levels(accuracy, bursts, class_size)
+    held, levels = held[fair | (held["size"] == 1)], range(first, last + 1)
+    if first == 0:
+        return held[held["level"] == 0], accuracy[:2], levels
+    harder = (held["row"] % 2 == 1) & held["row"].isin(held["row"][held["level"] == 2])
+    return held[held["level"] == 1 + harder], accuracy[1:], levels
 
 # %% ../../nbs/3_library/20_members.ipynb #11239a61
 def best_blend(

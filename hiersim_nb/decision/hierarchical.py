@@ -69,14 +69,7 @@ from hiersim_nb.decision._distances import (
     reference_rows,
 )
 from ._foreign import scores_of
-from hiersim_nb.decision._members import (
-    Members,
-    Trainer,
-    best_blend,
-    likely_levels,
-    own_members,
-    reported_rows,
-)
+from ._members import Members, Trainer, best_blend, own_members, reported_rows
 from ._names import NameClassifier
 from ._partial import partial_rows, rows_to_guess
 from ..errors import InputError
@@ -305,8 +298,8 @@ class HierarchicalClassifier(ScoreClassifier):
         y = pd.Index(self.classes_).get_indexer(pd.Index(labels))
         rows = np.concatenate([held for *_, held in folds])
         level = np.concatenate([np.full(len(held), k) for k, _, held in folds])
-        left = left_of_class(y + 1, folds)
-        seen = ((left > 0) | isinstance(self.estimator, FrozenEstimator)) & ~aside[rows]
+        left = left_of_class(y + 1, folds) + isinstance(self.estimator, FrozenEstimator)
+        seen = (left > 0) & ~aside[rows]  # a frozen estimator has seen each class elsewhere
         if not (usual := seen & (level < 3)).any():
             return
         # A class that is never the truth here would only teach the blend to suppress rare ones.
@@ -325,23 +318,26 @@ class HierarchicalClassifier(ScoreClassifier):
             novelty, remoteness = np.hstack(list(each))
         self.novelties_ = np.sort(novelty[usual])
 
-        counts, answers = np.bincount(y + 1)[y[rows] + 1], self._negative_cost(p).argmax(axis=1)
-        fair = usual & ((level == 0) | (left >= np.minimum(3, counts / 2)))
-        by_level = list(pd.Series((answers == y[rows])[fair]).groupby(level[fair]).mean())
-        found = bool(self.report_.bursts and self.report_.bursts.found)
-        first, last = likely_levels(by_level, found, float(np.median(counts)))
+        sizes, answers = np.bincount(y + 1)[y[rows] + 1], self._negative_cost(p).argmax(axis=1)
+        held = pd.DataFrame({"row": rows, "level": level, "truth": y[rows], "answer": answers})
+        likely = self._summarise(held.assign(size=sizes, left=left)[~aside[rows]])
 
         lacking = not np.isin(self.taxonomy_._find(self.taxonomy_.leaves), self.class_nodes_).all()
-        used = np.where(seen, level <= last, ~aside[rows] & ((counts <= 2) | lacking))
-        weights = np.where(level < first, 1e-6, 1) / counts
+        used = np.where(seen, level < likely.stop, ~aside[rows] & ((sizes <= 2) | lacking))
+        weights = np.where(level < likely.start, 1e-6, 1) / sizes
         trials = np.array([remoteness, weights, rows])[:, used]
         self._set_thresholds(p[used], self.class_nodes_[y[rows[used]]], trials)
 
-        fair |= (counts == 1) & ~aside[rows] & (level < 3)  # they stand for classes yet to come
-        told = np.flatnonzero(fair)[reported_rows(rows[fair], level[fair], bursts=first > 0)]
-        summary = summarise(y[rows[told]], answers[told], self.classes_, self.taxonomy)
-        bounds = [*summary["accuracy_interval"], *(by_level[1:] if first else by_level[:2])]
-        self.report_.held_out = summary | {"accuracy_interval": [min(bounds), max(bounds)]}
+    def _summarise(self, held: pd.DataFrame) -> range:
+        """Report on the held-out rows, and return the levels that are like new photographs."""
+        found = bool(self.report_.bursts and self.report_.bursts.found)
+        told, accuracies, likely = reported_rows(held, found)
+        truth, answers = told["truth"].to_numpy(), told["answer"].to_numpy()
+        summary = summarise(truth, answers, self.classes_, self.taxonomy)
+        bounds = [*summary["accuracy_interval"], *accuracies]
+        interval = [float(np.nanmin(bounds)), float(np.nanmax(bounds))]
+        self.report_.held_out = summary | {"accuracy_interval": interval}
+        return likely
 
     def _nonconformity(self, p: Matrix, nodes: Indices, allowed: ArrayLike = True) -> Vector:
         ancestors = Ancestors(self.taxonomy_, self.class_nodes_)
