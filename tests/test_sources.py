@@ -381,11 +381,27 @@ def test_json_lines_take_the_options_of_a_table(table):
         )
 
 
-def test_a_repeated_na_is_pointed_out(table):
-    with pytest.warns(UserWarning, match="took 'NA' for a name"):
-        read_dataset(table("image,label\na.jpg,NA\nb.jpg,fox\nc.jpg,NA"))
-    with pytest.warns(UserWarning, match="took 'NA' for a name"):
-        Taxonomy.read(table("level1,level2,level3\nA,NA,x\nB,NA,y\nB,c,z"))
+def test_a_repeated_na_is_missing_as_readr_writes_it(table):
+    with pytest.warns(UserWarning, match="skipped 2 of 3 photographs, whose label is blank or NA"):
+        assert read_dataset(table("image,label\na.jpg,NA\nb.jpg,fox\nc.jpg,NA")).labels == ["fox"]
+    tagged = read_dataset(table("image,tags\na.jpg,NA\nb.jpg,sea;sky\nc.jpg,NA"))
+    assert tagged.labels == [[], ["sea", "sky"], []]
+    tree = Taxonomy.read(table("level1,level2,level3\nA,NA,x\nB,NA,y\nB,c,z"))
+    assert tree.path("x") == ("A", "x")
+
+
+def test_na_is_a_name_among_codes_and_in_a_review(table):
+    for text in [
+        "image,label\na.jpg,NA\nb.jpg,EU\nc.jpg,NA",
+        "image,label,picked\na.jpg,NA,audit\nb.jpg,fox,audit\nc.jpg,NA,audit",
+    ]:
+        assert read_dataset(table(text)).labels[::2] == ["NA", "NA"]
+
+
+def test_labels_whose_first_rank_is_written_once_are_refused(table):
+    text = "image,family,species\na.jpg,Felidae,bobcat\nb.jpg,,puma\nc.jpg,Canidae,fox\nd.jpg,,wolf"
+    with pytest.raises(InputError, match="each 'family' only once"):
+        read_dataset(table(text))
 
 
 def test_a_list_of_species_with_common_names_is_a_flat_tree(table):

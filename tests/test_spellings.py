@@ -36,6 +36,13 @@ def test_spellings_are_one_class_without_a_tree(blobs, kind):
     assert len(kind(both).fit(X, mixed).classes_) == 8
 
 
+def test_a_last_full_stop_makes_no_new_class(blobs):
+    X, y, _ = blobs
+    with pytest.warns(UserWarning, match=r"cat\. as cat"):
+        model = FlatRidge().fit(X, np.where(np.arange(120) < 20, np.char.add(y, "."), y))
+    assert list(model.classes_) == ["bus", "car", "cat", "dog"]
+
+
 def test_spellings_of_folders_and_of_tags(sample, tmp_path):
     for k, name in enumerate(["Bag", "Bag", "bag", "Hat"] * 3):
         Image.fromarray(sample.train_images[k]).save(picture(tmp_path / name / f"{k}.png"))

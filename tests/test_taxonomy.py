@@ -147,9 +147,21 @@ def test_a_top_node_without_children_stays(read):
     assert tree == read("parent,child\nanimal,pet\npet,cat\n,car") and tree.leaves == ["cat", "car"]
 
 
-def test_merged_cells_are_reported(read):
-    with pytest.warns(UserWarning, match="blank on line 3"):
-        read("category,item\nFruit,Apple\n,Banana")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "category,item\nFruit,Apple\n,Banana",
+        "level1,level2,level3\nA,a,x\n,,y\nB,b,z\nC,c,w",
+        "level1,level2,level3\nA,a,x\n,b,y\nB,c,z\nB,c,w",
+    ],
+)
+def test_ranks_that_await_filling_from_above_are_refused(read, text):
+    with pytest.raises(InputError, match="line 3: the first rank is blank"):
+        read(text)
+
+
+def test_a_row_without_its_first_rank_can_be_moved_left(read):
+    assert read("level1,level2,level3\nA,a,x\nb,y\nA,c,z").path("y") == ("b", "y")
 
 
 @pytest.mark.filterwarnings("error")

@@ -210,6 +210,21 @@ def test_doubtful_workbooks(workbook):
         Taxonomy.read(two)
 
 
+def test_a_table_on_several_sheets_is_refused(workbook):
+    def more(sheet, state="visible"):
+        other = sheet.parent.create_sheet("more")
+        other.sheet_state = state
+        for row in [["A title"], ["parent", "child"], ["c", "d"]]:
+            other.append(row)
+
+    rows = [["parent", "child"], ["a", "b"]]
+    with pytest.raises(InputError, match="'more' have the same headings"):
+        Taxonomy.read(workbook(rows, more))
+    assert Taxonomy.read(workbook(rows, lambda sheet: more(sheet, "hidden"))).leaves == ["b"]
+    with pytest.raises(InputError, match="only its first sheet"):
+        Taxonomy.read(workbook([["Notes on this list"], ["It is new"]], more))
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -104,7 +104,7 @@ def flat_tree(labels: LabelsLike) -> TreeLists:
 def loosely(label: object) -> str:
     """Return what all spellings of a label have in common."""
     text = unicodedata.normalize("NFKC", label_text(label))
-    return " ".join(text.casefold().replace("_", " ").split())
+    return " ".join(text.casefold().replace("_", " ").split()).removesuffix(".")
 
 
 def spellings(labels: Iterable[Hashable], known: Iterable[Hashable] = ()) -> dict[Any, Any]:

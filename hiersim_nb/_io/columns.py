@@ -40,7 +40,7 @@ _TYPES = (  # in a row below the header
     r"|continuous|nominal|path|units?|none|[cmk]?m|[mk]?g|%|°c|eur|usd|years?|days?"
     r"|<\w+>|[(\[][\w%°/ ]{1,12}[)\]]|#\w.*|:?-+:?"
 )
-NA_AS_NAME = "took 'NA' for a name. If it means 'missing', leave those cells blank."
+FILL_DOWN = "Repeat the ranks in every row: a blank is not filled from above."
 _MISSING = {"N/A", "n/a", "#N/A", "NULL", "NaN", "\\N"}
 
 
@@ -111,6 +111,9 @@ class Table:
         """Return the distinct cells of a column that are not blank."""
         return [cell for cell in dict.fromkeys(self.columns[k]) if cell]
 
+    def repeats(self, k: int) -> bool:
+        return len(self.values(k)) < sum(map(bool, self.columns[k]))
+
     def mostly(self, k: int, pattern: str) -> bool:
         cells = [cell[:500] for cell in self.columns[k][:1000] if cell]
         return sum(bool(re.fullmatch(pattern, cell)) for cell in cells) > 0.7 * len(cells)
@@ -168,9 +171,14 @@ class Table:
             if row.cell(k):
                 row.cells[k] = cell
 
+    def blank_na(self, k: int) -> None:
+        """Take NA for missing, as readr writes it, unless the column has names like EU or 007."""
+        if not any(re.fullmatch(r"(?!NA)[A-Z]{2}|None|0\d+", cell) for cell in self.values(k)):
+            self.rewrite(k, ["" if cell == "NA" else cell for cell in self.columns[k]])
+
     def respell(self, k: int) -> None:
         """Give the commonest spelling to names that differ only in case, or by a full stop."""
-        keys = {x: loosely(x).rstrip(".") for x, _ in Counter(self.columns[k]).most_common()}
+        keys = {x: loosely(x) for x, _ in Counter(self.columns[k]).most_common()}
         commonest = {key: x for x, key in reversed(keys.items())}
         self.rewrite(k, [commonest[keys[cell]] for cell in self.columns[k]])
 

@@ -14,7 +14,7 @@ from .._core.messages import quote_some
 from .._core.trees import SEPARATOR
 from ..errors import InputError
 from .cells import common_names, list_items, path_separator, split_path, split_tags, tidy_tags
-from .columns import Table, check_widths, rank_of
+from .columns import FILL_DOWN, Table, check_widths, rank_of
 from .sources import Labelling
 from .tables import Row
 
@@ -141,6 +141,10 @@ def _classes(sheet: Sheet, columns: list[int], homonyms: bool) -> Labelling:
             )
         known[steps[-1]] += [] if fuller else [steps]
     paths = [path and whole[tuple(path)] for path in paths]
+    if columns[1:] and table.columns[columns[0]][0] and not table.repeats(columns[0]):
+        tops = {*table.values(columns[0]), "blank"}
+        if len({path[-1] for path in paths if path and path[0] not in tops}) > 1:
+            raise InputError(f"it gives each {table.name(columns[0])!r} only once. {FILL_DOWN}")
     common = [k for k in table.common if k in sheet.free][:1]
     pairs = zip(paths, sheet.images, strict=True) if common and common[0] not in columns else []
     names_of = common_names((rows[0].cell(common[0]), path) for path, rows in pairs)

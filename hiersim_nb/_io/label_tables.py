@@ -16,7 +16,7 @@ from .._core.types import FilePath
 from ..errors import InputError
 from . import label_layouts
 from .cells import warn_of_spellings
-from .columns import NA_AS_NAME, Table, check_widths, headed_table
+from .columns import Table, check_widths, headed_table
 from .images import is_photograph
 from .label_layouts import LABEL_WORDS, TAG_WORDS, Option, Sheet, is_present
 from .places import Places
@@ -210,23 +210,28 @@ def _join_binomials(table: Table) -> None:
         table.rewrite(k, map(binomial, table.columns[j], table.columns[k]))
 
 
-def _labelling(sheet: Sheet, label: list[int], tags: list[int]) -> Labelling:
-    """Read the columns that the user named, or else those of the only likely reading."""
+def _labelling(sheet: Sheet, label: list[int], tags: list[int], ours: bool) -> Labelling:
+    """Read the columns that the user named, or else those of the only likely reading.
+
+    In a table that is `ours`, from a review, NA is always a name.
+    """
     _join_binomials(sheet.table)
     lines, checked = [rows[0].line for rows in sheet.images], _drop_absent(sheet, label + tags)
     options = [("label", label) if label else ("tags", tags)]
     if not (label or tags) and len(options := label_layouts.likely_options(sheet, checked)) != 1:
         raise _refusal(sheet, options)
-    found = label_layouts.read_columns(sheet, *options[0], named=bool(label or tags))
+    [(option, columns)] = options
+    for k in [] if ours or (columns[1:] and sheet.is_marked(columns)) else columns:
+        if sum(rows[0].cell(k) == "NA" for rows in sheet.images if rows) > 1:
+            sheet.table.blank_na(k)
+    found = label_layouts.read_columns(sheet, option, columns, named=bool(label or tags))
     names = ((x, 0 if found.tagged else k) for own in found.values for k, x in enumerate(own))
     warn_of_spellings("spelled in several ways", names)
-    if found.values.count(["NA"]) > 1:  # as readr writes blanks
-        warnings.warn(NA_AS_NAME, stacklevel=1)
     blank = [line for line, own in zip(lines, found.values, strict=True) if not own]
     if blank and not found.tagged:
         if len(blank) == len(lines):
             raise InputError(f"line {blank[0]} has no label, nor has any other. Try --label.")
-        skipped = f"skipped {len(blank)} of {len(lines)} photographs, which have no label"
+        skipped = f"skipped {len(blank)} of {len(lines)} photographs, whose label is blank or NA"
         warnings.warn(f"{skipped}; the first is on line {blank[0]}.", stacklevel=1)
     return found
 
@@ -263,7 +268,7 @@ def read_label_table(
         free = [k for k in range(len(table.headings)) if k not in image + group + split]
         free = free if picked is None else label + tags
         sheet = Sheet(table, list(images.values()), free, reading.separator)
-        found = _labelling(sheet, label, tags)
+        found = _labelling(sheet, label, tags, ours=picked is not None)
     group = group or _first(table, ["group", "groupid"], [*image, *found.columns])
     files = [file for file, own in zip(images, found.values, strict=True) if own or found.tagged]
     found = found._replace(values=[own for own in found.values if own or found.tagged])

@@ -9,12 +9,14 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 import chardet
 
+from .._core.messages import quote_some
 from .._core.options import LIMITS, check_limit
 from .._core.types import FilePath
 from ..errors import InputError
@@ -23,7 +25,7 @@ from .output import unguarded
 
 @contextmanager
 def naming_file(path: object) -> Iterator[None]:
-    """Name the file in an `InputError`, or else in the warnings, which wait for the block's end."""
+    """Name the file in an error and in warnings. Those join the error, as they may explain it."""
 
     def named(message: object) -> str:
         return f"{path}{',' if str(message).startswith('line ') else ':'} {message}"
@@ -32,7 +34,8 @@ def naming_file(path: object) -> Iterator[None]:
         with warnings.catch_warnings(record=True, action="always") as caught:
             yield
     except InputError as error:
-        raise InputError(named(error)) from None
+        guesses = dict.fromkeys(named(warning.message) for warning in caught)
+        raise InputError("\n".join([named(error), *guesses])) from None
     for warning in caught:
         warnings.warn(named(warning.message), stacklevel=1)
 
@@ -187,7 +190,7 @@ def _sheet_rows(path: FilePath) -> Iterator[Row]:
         visible = [sheet for sheet in books[1] if sheet.sheet_state == "visible"]
         if not (sheets := [s for s in visible if any(set(row) - {None} for row in s.values)]):
             return
-        grid = {}
+        grid, tops = {}, [list(islice(sheet.values, 20)) for sheet in sheets]
         for line, both in enumerate(zip(books[0][sheets[0].title], sheets[0], strict=True), 1):
             typed = [pair for pair in zip(*both, strict=True) if pair[1].value is not None]
             if cells := {pair[1].column: text for pair in typed if (text := _cell_text(*pair))}:
@@ -198,6 +201,11 @@ def _sheet_rows(path: FilePath) -> Iterator[Row]:
         if text := grid.get(top, {}).get(column, ""):
             for line in lines[bisect_right(lines, top) : bisect_right(lines, bottom)]:
                 grid[line][column] = text
+    first, *others = ([[x for x in row if x is not None][:2] for row in top] for top in tops)
+    headings = next((row for row in first if row[1:]), None)
+    if alike := [s.title for s, top in zip(sheets[1:], others, strict=True) if headings in top]:
+        message = f"the sheets {quote_some([sheets[0].title, *alike])} have the same headings."
+        raise InputError(f"{message} Put their rows on one sheet, or hide all but one.")
     if sheets[1:]:
         warnings.warn(f"read only its first sheet, {sheets[0].title!r}.", stacklevel=2)
     yield from (Row(n, [row.get(k + 1, "") for k in range(max(row))]) for n, row in grid.items())

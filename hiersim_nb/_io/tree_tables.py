@@ -1,7 +1,6 @@
 """Readers of trees in tables, and the choice among them."""
 
 import re
-import warnings
 from collections.abc import Iterable, Mapping
 from itertools import pairwise, product
 from operator import itemgetter
@@ -10,7 +9,7 @@ from .._core.messages import quote_some
 from .._core.trees import SEPARATOR, tree_from_edges
 from ..errors import InputError
 from .cells import common_names, list_items, path_separator, split_path
-from .columns import NA_AS_NAME, Table
+from .columns import FILL_DOWN, Table
 from .tables import Row
 from .tree_notations import FoundTree, Synonyms, outline, reading_of_paths, without_title
 
@@ -277,17 +276,19 @@ def _rank_columns(table: Table) -> list[int]:
 
 def _rank_table(table: Table, ranks: list[int]) -> FoundTree:
     """Read each row as a path. A blank is skipped, so no classes become relatives through it."""
+    for above, k in pairwise(ranks):
+        if len({parent for parent, name in table.pairs(above, k) if name == "NA"}) > 1:
+            table.blank_na(k)
     paths = [row.filled(ranks) for row in table.rows]
     lone = [row.filled(ranks) == [row.cell(ranks[-1])] for row in table.rows]
     # Classes with no ranks, such as "empty", are added at one end. Others await filling from above.
-    apart = lone in (sorted(lone), sorted(lone)[::-1]) or (sum(lone) == 1 and len(ranks) > 2)
+    single = sum(lone) == 1 and len(ranks) > 2 and table.repeats(ranks[0])
+    apart = single or lone in (sorted(lone), sorted(lone)[::-1])
     meant = apart and 2 * sum(lone) < len(lone)
     rows = [row for row, alone in zip(table.rows, lone, strict=True) if not (alone and meant)]
     if blank := [row.line for row in rows if row.filled(ranks) and not row.cell(ranks[0])]:
-        message = f"the first rank is blank on line {blank[0]}."
-        warnings.warn(f"{message} It is skipped, not filled from above.", stacklevel=1)
-    if len({tuple(path[: path.index("NA")]) for path in paths if "NA" in path}) > 1:
-        warnings.warn(NA_AS_NAME, stacklevel=1)
+        advice = "If it has none, move that row's names to the left."
+        raise InputError(f"line {blank[0]}: the first rank is blank. {FILL_DOWN} {advice}")
     what = f"a table of the ranks {quote_some(map(table.name, ranks), 12)}"
     return _tree_of(what, table, paths, _synonyms(table, table.rows, paths, ranks), ranks)
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from _data import DATA, describer, features
 from _networks import animals, layered
-from _problems import Problem
+from _problems import Problem, tree_of
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from hiersim_nb import DenseSiftBow, HierarchicalClassifier, Taxonomy, audit
+from hiersim_nb import DenseSiftBow, HierarchicalClassifier, Taxonomy, audit, read_dataset
 from hiersim_nb._core.cross_validation import search_scale
 from hiersim_nb.datasets import load_sample
 from hiersim_nb.metrics import node_accuracy
@@ -89,6 +90,38 @@ def collections() -> dict[str, Problem]:
         "imagenet100, 5 of 30 and 40 of 1": skewed(imagenet, [30] * 5 + [1] * 40),
         "grocery, 1 of 400 and 9 of 5": one_of_400(grocery),
         "the sample, 1 of 250 and 9 of 5": one_common_class(),
+    }
+
+
+def _described(paths: list[Any], y: Any, train: Any, test: Any, tree: Taxonomy) -> list[Problem]:
+    """Return the problem with the network's features, and with SIFT."""
+    parts = [[paths[i] for i in np.flatnonzero(rows)] for rows in (train, test)]
+    both = [map(describer().fit_transform, parts), features(DenseSiftBow(), *parts)]
+    return [Problem(X, y[train], X_test, y[test], tree) for X, X_test in both]
+
+
+def unseen_collections() -> dict[str, Problem]:
+    """Return collections that had no part in the design."""
+    photos = read_dataset(DATA / "imagenet100" / "train")
+    y = np.array(photos.labels)
+    place = pd.Series(y).groupby(y).cumcount(ascending=False).to_numpy()
+    parts = place // 30 == 1, place < 30
+    imagenet, imagenet_sift = _described(photos.paths, y, *parts, tree_of("imagenet100", "train"))
+
+    paths = sorted((DATA / "corel5k" / "images").iterdir())
+    disc, frame = np.divmod([int(path.stem) for path in paths], 100)
+    y = np.char.add("theme ", disc.astype(str))
+    tree = Taxonomy.from_paths(np.unique(y)[:, None].tolist())
+    themes, themes_sift = _described(paths, y, frame < 50, frame >= 50, tree)
+    return {
+        "imagenet100, other photographs": imagenet,
+        "the same, SIFT": imagenet_sift,
+        "the same, 3 a class": skewed(imagenet, [3] * 100),
+        "Corel5K's themes": themes,
+        "themes, SIFT": themes_sift,
+        "themes, 8 a class": skewed(themes, [8] * 50),
+        "themes, 5 of 32 and 40 of 1": skewed(themes, [32] * 5 + [1] * 40),
+        "themes, 1 of 50 and 9 of 5": skewed(themes, [50] + [5] * 9),
     }
 
 
