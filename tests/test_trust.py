@@ -20,9 +20,11 @@ from hiersim_nb import (
     predict_table,
     save,
 )
+from hiersim_nb._core.arrays import narrowed
 from hiersim_nb.baselines import FlatRidge
 from hiersim_nb.decision._distances import group_rows
 from hiersim_nb.metrics import hierarchical_loss, node_accuracy
+from hiersim_nb.metrics.classification import summarise
 
 TREE = Taxonomy.from_dict({f"g{g}": [f"c{3 * g + k:02}" for k in range(3)] for g in range(4)})
 NAMES = np.array(TREE.leaves)
@@ -283,12 +285,38 @@ def test_the_report_counts_the_photographs_that_are_alone_in_their_class():
     assert 0.7 < report["accuracy_interval"][0] < 0.8 and report["accuracy_interval"][1] == 1
 
 
+def test_classes_of_one_photograph_are_not_listed_before_other_weak_ones():
+    y, answers = np.array([0, 1, 1, 2, 2]), np.array([1, 1, 2, 2, 2])
+    weakest = summarise(y, answers, NAMES[:3], None)["weakest"]
+    assert [entry["label"] for entry in weakest] == [NAMES[1], NAMES[0]]
+
+
+@pytest.mark.filterwarnings("ignore:With only one or two")
+def test_training_by_blocks_allows_for_classes_of_one_photograph(monkeypatch):
+    monkeypatch.setattr("hiersim_nb.decision.hierarchical.is_large", lambda X, n_classes: True)
+    rng, names = np.random.default_rng(0), np.char.add("class ", np.arange(120).astype(str))
+    tree = Taxonomy.from_paths([f"branch {k % 10}", name] for k, name in enumerate(names))
+    means = 0.5 * (rng.normal(size=(10, 64))[np.arange(120) % 10] + rng.normal(size=(120, 64)))
+    y, even = np.repeat(np.arange(120), [40] * 20 + [1] * 100), np.arange(1200) % 120
+    X, X_test = (means[own] + rng.normal(size=(len(own), 64)) for own in (y, even))
+    model = HierarchicalClassifier(tree).fit(X, names[y])
+    assert "discriminant" in model.cv_results_ and model.held_out_["accuracy"] < 800 / 900
+    assert node_accuracy(names[even], model.predict_node(X_test, 0.95), tree) > 0.92
+
+
 def test_very_wide_features_are_validated_as_if_they_were_not_rotated(monkeypatch):
     rng, codes = np.random.default_rng(0), np.arange(90) % 3
     X = rng.normal(size=(90, 7000)) + 0.08 * rng.normal(size=(3, 7000))[codes]
     rotated = HierarchicalClassifier(TREE).fit(X, NAMES[codes])
-    monkeypatch.setattr("hiersim_nb.decision.hierarchical.narrowed", lambda X: X)
+    shapes = []
+
+    def unrotated(X):
+        shapes.append(narrowed(X).shape)
+        return X
+
+    monkeypatch.setattr("hiersim_nb.decision._members.narrowed", unrotated)
     plain = HierarchicalClassifier(TREE).fit(X, NAMES[codes])
+    assert shapes == [(90, 90)]
     assert len(plain.cv_results_) == 4 and 0.02 < plain.cv_results_["blend"] < 0.3
     assert rotated.cv_results_ == pytest.approx(plain.cv_results_, abs=0.01)
     assert_allclose(rotated.predict_proba(X / 2), plain.predict_proba(X / 2), atol=0.02)

@@ -67,6 +67,8 @@ class _Parts:
         self.samples = [rng.permutation(rows)[:most] for rows in self.rows]
         self.truth, self.held_out = y[np.concatenate(self.samples)], [X[s] for s in self.samples]
         rest = np.setdiff1d(np.arange(len(y)), np.concatenate(self.rows), assume_unique=True)
+        share = len(self.truth) / (len(y) - len(rest))
+        self.untested = rng.permutation(rest)[: int(np.ceil(share * len(rest)))]
         self.rows += [rest] if len(rest) else []
 
     def add_up(self, function: Callable[[Matrix, Indices], Sums], title: str) -> None:
@@ -152,8 +154,13 @@ def fit_blockwise(
     shrinkage, linear_held_out = parts.best(scores, [1.0, 0.1, 0.01, 0.001])
     linear = Discriminant(shrinkage)._fit_sums(parts.totals(), scale)
     ridge, ridge_held_out = _kernel_ridge(parts, groups)
-    return (
-        {"discriminant": linear, "whitened ridge": ridge},
-        {"discriminant": linear_held_out, "whitened ridge": ridge_held_out},
-        [(train, rows) for (train, _), rows in zip(folds, parts.samples, strict=True)],
-    )
+    members = {"discriminant": linear, "whitened ridge": ridge}
+    held_out = {"discriminant": linear_held_out, "whitened ridge": ridge_held_out}
+    folds = [(train, rows) for (train, _), rows in zip(folds, parts.samples, strict=True)]
+    if len(rows := parts.untested):
+        folds.append((np.concatenate(parts.rows[:-1]), rows))
+        for name, member in members.items():
+            own = member._scores(X[rows])
+            own[np.arange(len(rows)), y[rows]] = own.min(axis=1)
+            held_out[name] = np.vstack([held_out[name], own])
+    return members, held_out, folds

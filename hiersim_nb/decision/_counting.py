@@ -44,7 +44,7 @@ def site_weights(weights: Matrix, answers: Indices, truth: Indices) -> Matrix:
 # %% ../../nbs/3_library/30_counting.ipynb #ae569181
 def node_counts(draws: Indices, ancestors: Ancestors, partial: NDArray[np.bool]) -> pd.DataFrame:
     """Return each node's count and interval. `partial` marks the columns that are only a branch."""
-    surely = ancestors.probabilities(np.eye(draws.shape[1]))  # whether each is in each node
+    surely = ancestors.sums(np.eye(draws.shape[1]))  # whether each is in each node
     perhaps, shares, means = surely.copy(), surely.copy(), draws.mean(axis=0)
     for k in np.flatnonzero(partial):
         below = (surely[:, ancestors.classes[k]] > 0) & ~partial

@@ -8,7 +8,7 @@ __all__ = ['Members', 'own_members', 'Trainer', 'likely_levels', 'reported_rows'
 # %% ../../nbs/3_library/20_members.ipynb #cba66200
 import warnings
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 
-from .._core.arrays import can_whiten
+from .._core.arrays import can_whiten, narrowed
 from .._core.estimators import fit_copy
 from .._core.options import check_memory
 from .._core.parallel import in_parallel
@@ -101,11 +101,14 @@ class Trainer:
         self, members: Members, folds: LevelFolds, n_jobs: int | None
     ) -> dict[str, Matrix]:
         """Return each fitted member's scores for the held-out rows, fold after fold."""
+        # Names aside, the members that take very wide features see only their dot products.
+        rotates = folds and self.estimator is None and "names" not in members
+        trainer = replace(self, X=narrowed(self.X)) if rotates else self
 
         def scores(_: int, train: Indices, rows: Indices) -> list[Matrix]:
-            again = self.train(members, train, tune=False)
+            again = trainer.train(members, train, tune=False)
             if self.estimator is None:
-                return [self.scores(member, rows) for member in again.values()]
+                return [trainer.scores(member, rows) for member in again.values()]
             pair = members["estimator"], again["estimator"]
             return [self.scores(pair[1], rows) * scale_ratio(*pair, self.X, train, self.classes)]
 
@@ -117,12 +120,12 @@ class Trainer:
         return dict(zip(members, map(np.concatenate, zip(*found, strict=True)), strict=False))
 
 # %% ../../nbs/3_library/20_members.ipynb #fcdda014
-def likely_levels(accuracy: list[float], bursts: bool, class_size: float) -> tuple[int, int]:
-    """Return the first and last level that is like new photographs. Accuracies may be NaN."""
+def likely_levels(accuracy: list[float], bursts: bool, class_size: float) -> range:
+    """Return the levels that are like new photographs. Accuracies may be NaN."""
     bursts |= class_size >= 10 and accuracy[1] < 0.8 * accuracy[0]
     if not bursts or np.isnan(accuracy[1]):
-        return 0, 1
-    return (2 if accuracy[2] < 0.8 * accuracy[1] else 1), 3
+        return range(2)
+    return range(2 if accuracy[2] < 0.8 * accuracy[1] else 1, 4)
 
 
 def reported_rows(held: pd.DataFrame, bursts: bool) -> tuple[pd.DataFrame, list[float], range]:
@@ -135,9 +138,8 @@ def reported_rows(held: pd.DataFrame, bursts: bool) -> tuple[pd.DataFrame, list[
     fair = held["left"] >= np.where(held["level"] == 0, 1, np.minimum(3, held["size"] / 2))
     right = (held["truth"] == held["answer"])[fair].astype(float)
     accuracy = list(right.groupby(held["level"]).mean().reindex(range(3)))
-    first, last = likely_levels(accuracy, bursts, class_size)
-    held, levels = held[fair | (held["size"] == 1)], range(first, last + 1)
-    if first == 0:
+    held, levels = held[fair | (held["size"] == 1)], likely_levels(accuracy, bursts, class_size)
+    if 0 in levels:
         return held[held["level"] == 0], accuracy[:2], levels
     harder = (held["row"] % 2 == 1) & held["row"].isin(held["row"][held["level"] == 2])
     return held[held["level"] == 1 + harder], accuracy[1:], levels

@@ -28,14 +28,7 @@ from sklearn.utils import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hiersim_nb._core.arrays import (
-    dense_rows,
-    even_slices,
-    narrowed,
-    sketch,
-    spread_out,
-    tells_apart,
-)
+from .._core.arrays import dense_rows, even_slices, sketch, spread_out, tells_apart
 from .._core.blocks import Blocks, is_dask
 from .._core.cross_validation import make_folds
 from .._core.estimators import ScoreClassifier, last_step
@@ -281,8 +274,6 @@ class HierarchicalClassifier(ScoreClassifier):
         members = trainer.train(members, np.arange(len(y)), tune=True)
         folds = level_folds(grouping.levels, strata, self.cv) if tuning else []
         folds = [fold for fold in folds if len(set(y[fold[1]][~vague[fold[1]]])) > 1]
-        if own and self.prototypes is None:  # at this width, all members see only dot products
-            trainer.X = narrowed(X)
         return members, trainer.hold_out(members, folds, self.n_jobs), folds
 
     def _calibrate(
@@ -298,8 +289,9 @@ class HierarchicalClassifier(ScoreClassifier):
         y = pd.Index(self.classes_).get_indexer(pd.Index(labels))
         rows = np.concatenate([held for *_, held in folds])
         level = np.concatenate([np.full(len(held), k) for k, _, held in folds])
-        left = left_of_class(y + 1, folds) + isinstance(self.estimator, FrozenEstimator)
-        seen = (left > 0) & ~aside[rows]  # a frozen estimator has seen each class elsewhere
+        sizes, frozen = np.bincount(y + 1)[y[rows] + 1], isinstance(self.estimator, FrozenEstimator)
+        left = sizes if frozen else left_of_class(y + 1, folds)  # a frozen model lost no rows
+        seen = (left > 0) & ~aside[rows]
         if not (usual := seen & (level < 3)).any():
             return
         # A class that is never the truth here would only teach the blend to suppress rare ones.
@@ -318,7 +310,7 @@ class HierarchicalClassifier(ScoreClassifier):
             novelty, remoteness = np.hstack(list(each))
         self.novelties_ = np.sort(novelty[usual])
 
-        sizes, answers = np.bincount(y + 1)[y[rows] + 1], self._negative_cost(p).argmax(axis=1)
+        answers = self._negative_cost(p).argmax(axis=1)
         held = pd.DataFrame({"row": rows, "level": level, "truth": y[rows], "answer": answers})
         likely = self._summarise(held.assign(size=sizes, left=left)[~aside[rows]])
 

@@ -34,13 +34,16 @@ class Ancestors:
         self.parents = np.searchsorted(self.nodes, [taxonomy.parents[node] for node in self.nodes])
         self.classes = np.searchsorted(self.nodes, class_nodes)  # the place of each class
 
-    def probabilities(self, p: Matrix) -> Matrix:
-        """Return the probability of each node, (n, nodes), from that of each class, (n, c)."""
-        sums = np.zeros((len(self.nodes), len(p)))
-        np.add.at(sums, self.classes, p.T)
+    def sums(self, values: Matrix) -> Matrix:
+        """Return for each node, (n, nodes), the sum of the classes' `values` at and below it."""
+        sums = np.zeros((len(self.nodes), len(values)))
+        np.add.at(sums, self.classes, values.T)
         for node in range(len(self.nodes) - 1, 0, -1):
             sums[self.parents[node]] += sums[node]
-        return np.minimum(sums.T, 1)
+        return sums.T
+
+    def probabilities(self, p: Matrix) -> Matrix:
+        return np.minimum(self.sums(p), 1)
 
     def climb(self, node_p: Matrix, start: Indices, threshold: float | Vector) -> Indices:
         """Return the lowest node above each class `start` whose probability exceeds `threshold`."""

@@ -63,9 +63,9 @@ def _tables(
         new = (here := sites == site) & ~seen
         local = site_weights(weights, answers[new], truth[new]) if by else weights
         draws = draw_counts(local, answers[here], np.where(seen, answers, truth)[here])
-        shares = np.bincount(answers[here], minlength=p.shape[1])[None] / here.sum()
+        predicted = np.bincount(answers[here], minlength=p.shape[1]).astype(float)
         table = node_counts(draws, ancestors, partial)
-        table["predicted"] = np.rint(here.sum() * ancestors.probabilities(shares)[0]).astype(int)
+        table["predicted"] = ancestors.sums(predicted[None])[0].astype(int)
         table = table.iloc[1:]  # without the root
         table.insert(0, "label", names)
         table = table.assign(name=tree.readable(names)) if tree.readable_names else table
