@@ -38,16 +38,22 @@ def _connected(links: Indices) -> Indices:
     return np.asarray(connected_components(graph, directed=False)[1])
 
 
+def _originals(copies: Indices) -> tuple[Indices, Indices]:
+    """Return the first row of each set of copies, and each row's place among those."""
+    return np.unique(np.unique(copies, return_index=True)[1][copies], return_inverse=True)
+
+
 def cluster_levels(Z: Matrix) -> list[Indices]:
     """Return each row's cluster at levels 0 to 3. None has fewer than four clusters."""
     (distances, near), alone = _nearest(Z), np.arange(len(Z))
     copies = _connected(np.where(distances <= np.median(distances) / 4, near, alone))
-    levels, U = [copies if copies.max() >= 3 else alone], normalize(Z - Z.mean(axis=0))
+    kept, place = _originals(copies if copies.max() >= 3 else alone)
+    levels, U = [alone[: len(kept)]], normalize(Z[kept] - Z[kept].mean(axis=0))
     for _ in range(3):
-        means = normalize(csr_array((np.ones(len(Z)), (levels[-1], alone))) @ U)
+        means = normalize(csr_array((np.ones(len(U)), (levels[-1], levels[0]))) @ U)
         merged = _connected(_nearest(means)[1])[levels[-1]]
         levels.append(merged if merged.max() >= 3 else levels[-1])
-    return levels
+    return [kept[clusters[place]] for clusters in levels]
 
 # %% ../../nbs/3_library/15_distances.ipynb #7429da4d
 def _for_tuning(Z: Matrix, y: Indices, levels: list[Indices]) -> tuple[Indices, float]:
@@ -126,8 +132,11 @@ def level_folds(levels: list[Indices], y: Indices, cv: int) -> LevelFolds:
     """Return each fold's level, training rows and held-out rows."""
     check_integer("cv", cv, least=2)
     folds: LevelFolds = []
+    kept, place = _originals(levels[0])
+    if len(kept) < len(y) / 2 or np.bincount(place).max() > len(y) / 10:  # groups, and no copies
+        kept = place = np.arange(len(y))
     for level, clusters in enumerate(levels):
-        fold = assign_folds(y, clusters, cv)
+        fold = assign_folds(y[kept], pd.factorize(clusters[kept], sort=True)[0], cv)[place]
         for k in np.unique(fold):
             if np.sum(fold < k) < 2000 and len(np.unique(y[fold != k])) > 1:
                 tested = spread_out(np.flatnonzero(fold == k), 4_000_000 // int(y.max()))
