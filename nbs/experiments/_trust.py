@@ -101,7 +101,7 @@ def _described(paths: list[Any], y: Any, train: Any, test: Any, tree: Taxonomy) 
 
 
 def unseen_collections() -> dict[str, Problem]:
-    """Return collections that had no part in the design."""
+    """Return collections on which the levels and thresholds were not settled."""
     photos = read_dataset(DATA / "imagenet100" / "train")
     y = np.array(photos.labels)
     place = pd.Series(y).groupby(y).cumcount(ascending=False).to_numpy()
