@@ -48,7 +48,8 @@ def cluster_levels(Z: Matrix) -> list[Indices]:
     (distances, near), alone = _nearest(Z), np.arange(len(Z))
     copies = _connected(np.where(distances <= np.median(distances) / 4, near, alone))
     kept, place = _originals(copies if copies.max() >= 3 else alone)
-    levels, U = [alone[: len(kept)]], normalize(Z[kept] - Z[kept].mean(axis=0))
+    levels: list[Indices] = [np.arange(len(kept))]
+    U = normalize(Z[kept] - Z[kept].mean(axis=0))
     for _ in range(3):
         means = normalize(csr_array((np.ones(len(U)), (levels[-1], levels[0]))) @ U)
         merged = _connected(_nearest(means)[1])[levels[-1]]
