@@ -236,7 +236,7 @@ def test_copies_hardly_move_the_report():
     model = HierarchicalClassifier(TREE)  # not neighbours, which copies do make worse
     plain, copied = (model.fit(X[r], NAMES[y[r]]).held_out_ for r in [rows[:300], rows])
     low, high = plain["accuracy_interval"]
-    assert low < plain["accuracy"] < high < low + 0.2
+    assert low < plain["accuracy"] < high < low + 0.15 and low < copied["accuracy"] < high
     assert abs(copied["accuracy"] - plain["accuracy"]) < 0.03
 
 

@@ -178,7 +178,7 @@ class Table:
 
     def respell(self, k: int) -> None:
         """Give the commonest spelling to names that differ only in case, or by a full stop."""
-        keys = {x: loosely(x) for x, _ in Counter(self.columns[k]).most_common()}
+        keys = {x: loosely(x).rstrip(".") for x, _ in Counter(self.columns[k]).most_common()}
         commonest = {key: x for x, key in reversed(keys.items())}
         self.rewrite(k, [commonest[keys[cell]] for cell in self.columns[k]])
 
