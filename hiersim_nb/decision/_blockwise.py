@@ -159,8 +159,9 @@ def fit_blockwise(
     folds = [(train, rows) for (train, _), rows in zip(folds, parts.samples, strict=True)]
     if len(rows := parts.untested):
         folds.append((np.concatenate(parts.rows[:-1]), rows))
+        untested = X[rows]
         for name, member in members.items():
-            own = member._scores(X[rows])
+            own = member._scores(untested)
             own[np.arange(len(rows)), y[rows]] = own.min(axis=1)
             held_out[name] = np.vstack([held_out[name], own])
     return members, held_out, folds
